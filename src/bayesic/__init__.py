@@ -1,0 +1,1 @@
+"""Naive Bayes for raw text, mail, feeds and mixed tables."""
