@@ -1,0 +1,1 @@
+"""Text to feature ids: folding, tokens, and exact vocabularies."""

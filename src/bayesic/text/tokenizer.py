@@ -1,0 +1,60 @@
+"""Cut texts into tokens: words, and single marks of punctuation."""
+
+import numpy as np
+
+from bayesic.arrays import Array
+from bayesic.kernels import bytes_between, inline, kernel, lowest_bit, u64
+from bayesic.text.folding import fold
+from bayesic.text.strings import Strings
+
+
+def tokenize(texts: Strings) -> tuple[Strings, Array]:
+    """All the texts' tokens in order, and the offsets at which each text's tokens start."""
+    folded = fold(texts)
+    size = int(folded.ends[-1]) + 1 if len(folded.ends) else 0
+    starts, ends = np.empty(size + 64, np.int64), np.empty(size + 64, np.int64)
+    offsets = np.zeros(len(folded.ends) + 1, np.int64)
+    n = _scan(folded.data, size, folded.ends, starts, ends, offsets)
+    return Strings(folded.data, starts[:n], ends[:n]), offsets
+
+
+@inline
+def _letters(data: Array, at: int) -> int:
+    ascii_letters = bytes_between(data, at, 97, 122) | bytes_between(data, at, 48, 57)
+    return u64(ascii_letters | bytes_between(data, at, 95, 95) | bytes_between(data, at, 128, 255))  # type: ignore[no-any-return]
+
+
+@inline
+def _positions(bits: int, base: int, out: Array, n: int) -> int:
+    while bits:
+        out[u64(n)] = base + lowest_bit(bits)
+        bits &= bits - u64(1)
+        n += 1
+    return n
+
+
+@kernel
+def _scan(
+    data: Array, size: int, text_ends: Array, starts: Array, ends: Array, offsets: Array
+) -> int:
+    """Find tokens in `data[:size]`, 64 bytes at a time, with one bit standing for each byte."""
+    one, top = u64(1), u64(63)
+    n_starts = n_ends = 0
+    last_letter = last_word = last_solid = u64(0)
+    for at in range(0, size, 64):
+        inside = ~u64(0) >> u64(max(0, at + 64 - size))
+        letter = _letters(data, at) & inside
+        # An apostrophe between two letters is part of the word, as in Unicode's word boundaries.
+        between = ((letter << one) | last_letter) & _letters(data, at + 1)
+        word = letter | (bytes_between(data, at, 39, 39) & between & inside)
+        solid = (bytes_between(data, at, 33, 126) & inside) | letter
+        continues = word & ((word << one) | last_word)
+        n_starts = _positions(solid & ~continues, at, starts, n_starts)
+        n_ends = _positions(((solid << one) | last_solid) & ~continues, at, ends, n_ends)
+        last_letter, last_word, last_solid = letter >> top, word >> top, solid >> top
+    token = 0
+    for row in range(len(text_ends)):
+        while token < n_starts and starts[u64(token)] < text_ends[row]:
+            token += 1
+        offsets[row + 1] = token
+    return n_starts

@@ -1,0 +1,51 @@
+"""The pool of threads on which kernels run."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import pairwise
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Work is measured in cells or bytes. Less than this is done before another thread would wake.
+_WORTH_A_THREAD = 1 << 17
+
+
+def cores(n_jobs: int | None = None) -> int:
+    """The number of threads to use: all cores for None or -1, all but one for -2, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (usable or 1) + 1 + (n_jobs or -1))
+
+
+def spans(n_rows: int, work: int, n_jobs: int | None = None) -> list[tuple[int, int]]:
+    """Cut rows into one (start, stop) for each thread that the work can keep busy."""
+    if work < 2 * _WORTH_A_THREAD:
+        return [(0, n_rows)]
+    parts = max(1, min(cores(n_jobs), work // _WORTH_A_THREAD, n_rows))
+    return list(pairwise(n_rows * part // parts for part in range(parts + 1)))
+
+
+def each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Call `function` on all items at once. It must not call `each` with several items itself."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    others = [_pool().submit(function, item) for item in items[1:]]
+    try:
+        first = function(items[0])
+    finally:
+        wait(others)
+    return [first, *(other.result() for other in others)]
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cores(), "bayesic")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
