@@ -1,63 +1,150 @@
-"""Clean tables on disk."""
+"""Sources for paths and for typed-in values. Each format's reader is imported when needed."""
 
-from __future__ import annotations
-
-import sys
-from collections.abc import Iterator
+import codecs
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
-from pyarrow import csv, json, parquet
 
 from bayesic.messages import BayesicError
-from bayesic.sources.contract import Chunk, ColumnType, Reading, Request, Source
+from bayesic.sources.arrow import strings
+from bayesic.sources.cells import convert
+from bayesic.sources.contract import ColumnType, Reading, Request, Source
+from bayesic.sources.folders import files_in, read_folder
+from bayesic.sources.inference import settle
+from bayesic.sources.inputs import Input
+from bayesic.sources.reading import read_tables
+from bayesic.sources.table import Job, Notes, Options, Rows, Table, listed, match, quoted
+
+_JSON = (".json", ".jsonl", ".ndjson")
+_TABLES = (".csv", ".tsv", ".parquet", ".xlsx", *_JSON)
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
 
 class FileSource(Source):
-    def __init__(self, paths: list[str], label: str | None) -> None:
-        self.paths, self.label = paths, label
-        self.piped = sys.stdin.buffer.read() if "-" in paths else b""
+    """Files, folders and feeds, read as one table."""
 
-    def _table(self, path: str) -> pa.Table:
-        if path.endswith(".parquet"):
-            return parquet.ParquetFile(path).read()
-        if ".jsonl" in path:
-            return json.read_json(path)
-        return csv.read_csv(
-            pa.BufferReader(self.piped) if path == "-" else path,
-            parse_options=csv.ParseOptions(
-                delimiter="\t" if ".tsv" in path else ",", newlines_in_values=True
-            ),
-            convert_options=csv.ConvertOptions(strings_can_be_null=True, null_values=[""]),
-        )
+    def __init__(self, paths: Sequence[str], label: str | None, options: Options) -> None:
+        if not paths:
+            raise BayesicError("There is nothing to read: give at least one path.")
+        self.label, self.options, self.notes = label, _checked(options), Notes()
+        self.inputs = [Input(path) for path in paths]
+
+    def __repr__(self) -> str:
+        return f"read({', '.join(repr(given.name) for given in self.inputs)})"
 
     def open(self, request: Request) -> Reading:
-        table = pa.concat_tables(map(self._table, self.paths))
-        names = table.column_names
-        label = None
-        if request.labelled:
-            label = request.label or self.label or ("label" if "label" in names else names[-1])
-        for name in [*request.types, *request.keep, *([label] if label else [])]:
-            if name not in names and name not in request.optional:
-                raise BayesicError(f"No column {name!r}. The columns are {', '.join(names)}.")
-        types = {n: t for n, t in request.types.items() if n not in request.optional}
-        if not request.closed:
-            numeric = (pa.int64(), pa.float64())
-            types = {
-                f.name: types.get(f.name, ColumnType("number" if f.type in numeric else "string"))
-                for f in table.schema
-                if f.name != label
-            }
+        request = replace(request, label=request.label or self.label)
+        if mail := self._mail():
+            return mail.open(request)
+        job = Job(request, self.options, self.notes)
+        inputs = [part for given in self.inputs for part in _parts(given)]
+        return read_tables([partial(_open, part, job, len(inputs) > 1) for part in inputs], job)
 
-        def column(name: str, number: bool = False) -> pa.Array:
-            return table[name].cast(pa.float64() if number else pa.string()).combine_chunks()
+    def _mail(self) -> Source | None:
+        if any(given.is_url or given.suffix in _TABLES for given in self.inputs):
+            return None
+        try:
+            from bayesic.sources.mail import MailSource, is_mail
+        except ImportError:
+            return None
 
-        def chunks() -> Iterator[Chunk]:
-            yield Chunk(
-                {name: column(name, t.cells == "number") for name, t in types.items()},
-                table.num_rows,
-                lambda row: f"{self.paths[0]}, row {row + 2}",
-                column(label) if label else None,
-                {name: column(name) for name in request.keep},
+        paths = [given.path for given in self.inputs]
+        return MailSource(paths) if all(map(is_mail, paths)) else None
+
+
+class TypedSource(Source):
+    """One row, typed in as names and values."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self.values = dict(values)
+
+    def open(self, request: Request) -> Reading:
+        known = [*request.types, *request.keep] if request.closed else list(self.values)
+        names = match(self.values, known)
+        if unknown := [name for name in self.values if name not in names]:
+            raise BayesicError(
+                f"The model has no column {listed(unknown)}. Its columns are {listed(known)}."
             )
+        columns = {names[name]: strings([value]) for name, value in self.values.items()}
+        rows = Rows(columns, 1, lambda row: "The values given", 1.0)
+        job = Job(request, Options(), Notes())
+        return read_tables([lambda: Table("The values given", known, iter([rows]))], job)
 
-        return Reading(types, label, chunks())
+
+def parse_strings(
+    cells: pa.Array, kind: ColumnType | None, name: str
+) -> tuple[pa.Array, ColumnType]:
+    """A column held in memory, read as it would be from a file, and its type.
+
+    Without `kind`, the type is inferred. Errors count rows from 0.
+    """
+    rows = Rows({name: cells}, len(cells), lambda row: f"Row {row}", 1.0)
+    found = settle([rows], {name: kind}, Job(Request(), Options(), Notes()))
+    spelled = found.get(name, ColumnType("string"))
+    return convert(cells, spelled, name, rows.where), kind or spelled
+
+
+def _checked(options: Options) -> Options:
+    separator, encoding = options.separator, options.encoding
+    if separator:
+        separator = _SEPARATOR_NAMES.get(separator.lower(), separator)
+        if len(separator.encode()) > 1 or separator in ('"', "\r", "\n"):
+            raise BayesicError(
+                f"The separator must be one ASCII character, tab, space or none, "
+                f"not {quoted(separator)}."
+            )
+    if options.decimal not in (None, ".", ","):
+        raise BayesicError(f"The decimal mark must be '.' or ',', not {quoted(options.decimal)}.")
+    if encoding is not None:
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise BayesicError(
+                f"{quoted(encoding)} is not a known encoding. Try utf-8, cp1252, gbk or utf-16."
+            ) from None
+        encoding = codecs.lookup(encoding).name
+    return replace(options, separator=separator, encoding=encoding)
+
+
+def _parts(given: Input) -> list[Input]:
+    """A folder that holds only tables stands for those tables."""
+    if not given.is_url and given.path.is_dir():
+        paths = files_in(given.path)
+        if paths and all(path.parent == given.path for path in paths):
+            names = [os.path.join(given.name, path.name) for path in paths]
+            if all(name.lower().removesuffix(".gz").endswith(_TABLES) for name in names):
+                return [Input(name) for name in names]
+    return [given]
+
+
+def _open(given: Input, job: Job, among_others: bool) -> Table:
+    """The content decides the format, since pipes have no extension and others may lie."""
+    if not given.is_url and given.path.is_dir():
+        return read_folder(given, job, is_class=among_others)
+    start = b"" if given.is_url else given.start()
+    # Dropping NULs and byte-order marks lets the patterns below see through UTF-16.
+    text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if start.startswith(b"PAR1\x15"):
+        from bayesic.sources.parquet import read_parquet
+
+        return read_parquet(given, job)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from bayesic.sources.workbook import read_workbook
+
+        return read_workbook(given, job)
+    if given.is_url or re.match(rb"(?i)<(\?xml|rss\b|feed\b|rdf:|!doctype|html\b|!--)", text):
+        from bayesic.sources.feeds import read_feed
+
+        return read_feed(given, job)
+    looks_like_json = re.match(rb'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^\n]*",\s*"', text)
+    if given.suffix in _JSON or (looks_like_json and job.options.separator is None):
+        from bayesic.sources.records import read_json
+
+        return read_json(given, job)
+    from bayesic.sources.delimited import read_delimited
+
+    return read_delimited(given, job)

@@ -1,0 +1,40 @@
+"""Reading on other threads while the caller works."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from bayesic.threads import cores
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def mapped(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, on a few threads, holding only as many items as there are threads."""
+    workers = min(cores(), 4)
+    pool = ThreadPoolExecutor(workers, "bayesic-parse")
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) >= workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make each item while the caller works on the one before."""
+    pool = ThreadPoolExecutor(1, "bayesic-read")
+    try:
+        item = next(items, None)
+        while item is not None:
+            following = pool.submit(lambda: next(items, None))
+            yield item
+            item = following.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,230 @@
+"""Decide what each column holds, and how this file spells it."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesic.arrays import Array
+from bayesic.messages import BayesicError
+from bayesic.sources import dates, numerals
+from bayesic.sources.arrow import as_mask, booleans, matches, strings
+from bayesic.sources.cells import MARKED, MARKED_NA, PROSE, as_written, is_date, is_numeric
+from bayesic.sources.contract import ColumnType
+from bayesic.sources.dates import DAY_FIRST, MONTH_FIRST
+from bayesic.sources.numerals import PATTERNS, Notation
+from bayesic.sources.table import Job, Rows, quoted
+
+_SAMPLE = 2048
+
+
+@dataclass(frozen=True)
+class _Finding:
+    kind: ColumnType
+    # A cell that reads two ways, such as 1,234 or 01/02/2024, if no other cell says which.
+    doubt: str = ""
+    place: str = ""
+
+
+def is_prose(cells: Sequence[str]) -> bool:
+    """Whether these filled cells read like sentences rather than categories."""
+    wordy = sum(cell.count(" ", 0, 500) >= 2 or len(cell[:30].encode()) > 24 for cell in cells)
+    return 4 * wordy > len(cells) and 4 * len(set(cells)) > len(cells)
+
+
+def settle(
+    batches: Iterable[Rows], known: Mapping[str, ColumnType | None], job: Job, separator: str = ""
+) -> dict[str, ColumnType]:
+    """The types to read these columns of one file with, leaving out any that is empty.
+
+    A type that is known stays, but the file may spell it its own way. The first batch
+    usually decides; more are read only for columns that are still empty or in doubt.
+    """
+    found = {n: _Finding(t) for n, t in known.items() if t and t.cells in ("string", "text")}
+    unsettled = [name for name in known if name not in found]
+    types: dict[str, ColumnType | None] = dict(known)
+    for rows in batches:
+        for name in unsettled:
+            earlier = found[name].kind if name in found else known[name]
+            if finding := _examine(rows, name, earlier, job):
+                stays = name in found and not (finding.doubt or finding.kind.spelling)
+                found[name] = found[name] if stays else finding
+        proven = {_way(f.kind) for f in found.values() if not f.doubt}
+        types = {n: _resolve(f, known[n], proven, job, separator) for n, f in found.items()}
+        unsettled = [n for n in unsettled if not (types.get(n) if n in found else known[n])]
+        if not unsettled:
+            break
+    for name in unsettled:
+        if name in found:
+            types[name] = _last_resort(found[name], name, job, separator)
+    return {name: kind for name in known if (kind := types.get(name) or known[name])}
+
+
+def _way(kind: ColumnType) -> str:
+    """The part of a spelling that columns of one file share: the decimal mark or date order."""
+    if kind.cells == "number":
+        return Notation.of(kind.spelling).mark
+    return kind.spelling if kind.cells == "date" else ""
+
+
+def _with_way(kind: ColumnType, way: str) -> ColumnType:
+    if kind.cells == "number":
+        way = str(Notation.of(kind.spelling)._replace(mark=way))
+    return replace(kind, spelling=way)
+
+
+def _resolve(
+    finding: _Finding, known: ColumnType | None, proven: set[str], job: Job, separator: str
+) -> ColumnType | None:
+    """The option decides; then the column, the file's other columns, and the training data."""
+    kind, doubt, options = finding.kind, finding.doubt, job.options
+    if kind.cells == "number":
+        told, ways = options.decimal, proven & {".", ","}
+    elif kind.cells == "date":
+        told = (
+            None if options.day_first is None else DAY_FIRST if options.day_first else MONTH_FIRST
+        )
+        ways = proven & {DAY_FIRST, MONTH_FIRST}
+    else:
+        return kind
+    way = told or _way(kind) or (ways.pop() if len(ways) == 1 else "")
+    trained = _way(known) if known else ""
+    if way or not doubt:
+        return _with_way(kind, way or trained)
+    if kind.cells == "date":
+        # No country puts the month first with dots.
+        way = trained or (DAY_FIRST if re.match(r"\d+\.\d+\.\d+", doubt) else "")
+    elif separator == ";":
+        # These are the files that use decimal commas, whatever the training data did.
+        way = trained if trained == "," or "," not in doubt else ""
+    elif "," in doubt:
+        way = trained
+    elif separator == "," or trained != ",":
+        return kind
+    return _with_way(kind, way) if way else None
+
+
+def _last_resort(finding: _Finding, name: str, job: Job, separator: str) -> ColumnType:
+    start = f"{finding.place}, column {quoted(name)}: {quoted(finding.doubt)}"
+    if finding.kind.cells == "date":
+        raise BayesicError(
+            f"{start} could have the day or the month first, and no other date says which. "
+            "Give --day-first or --month-first."
+        )
+    if separator != ",":
+        raise BayesicError(
+            f"{start} could hold a decimal mark or a thousands mark, and no other number says "
+            "which. Name the decimal mark: --decimal . or --decimal ,"
+        )
+    job.notes.warn(f"{start} was read with a thousands comma; --decimal , changes that.")
+    return _with_way(finding.kind, ".")
+
+
+def _examine(rows: Rows, name: str, known: ColumnType | None, job: Job) -> _Finding | None:
+    """What one batch shows about a column, or None if it is empty there."""
+    column = rows.column(name)
+    if is_numeric(column) or is_date(column):
+        kind = known or ColumnType("date" if is_date(column) else "number")
+        return _Finding(replace(kind, spelling=""))
+    column = as_written(column)
+    head = column[:_SAMPLE].drop_null()
+    if not known and is_prose(sample := head[:200].to_pylist()):
+        lengths = [len(cell) for cell in sample]
+        if sum(lengths) > 40 * len(lengths) or not any(map(_looks_typed, sample)):
+            return _Finding(ColumnType("string", PROSE))
+    is_plain = numerals.plain(column) is not None or dates.iso(column) is not None
+    cells = numerals.tidy(head if is_plain and len(head) > 100 else column)
+    filled = np.flatnonzero(as_mask(cells.is_valid()))
+    if not len(filled):
+        return None
+    if len(cells) < len(column):
+        filled = np.flatnonzero(as_mask(column[:_SAMPLE].is_valid()))[filled]
+    cells = cells.drop_null()
+    for cells_type, study in (("number", _as_numbers), ("date", _as_dates)):
+        if known.cells != cells_type if known else study(cells[:200], None)[1].mean() < 0.5:
+            continue
+        kind, fits, doubts = study(cells, known)
+        if not known and (codes := _code_type(cells)):
+            return _Finding(codes)
+        if known or fits.all() or _is_measured(cells, fits):
+            if not doubts.any():
+                return _Finding(kind)
+            first = int(np.argmax(doubts))
+            return _Finding(kind, cells[first].as_py(), rows.where(int(filled[first])))
+        if fits.mean() >= 0.8:
+            first = int(np.argmin(fits))
+            job.notes.warn(
+                f"{rows.where(int(filled[first]))}: {quoted(cells[first].as_py())} is not a "
+                f"{cells_type}, so all of column {quoted(name)} was read as categories."
+            )
+    return _Finding(known or ColumnType("string", MARKED if _na_is_real(column) else MARKED_NA))
+
+
+def _looks_typed(cell: str) -> bool:
+    return bool(re.fullmatch(r"[\W\d]+", cell)) or dates.seconds(cell.strip(), DAY_FIRST) > -np.inf
+
+
+def _as_numbers(cells: pa.Array, known: ColumnType | None) -> tuple[ColumnType, Array, Array]:
+    """The type as numbers, which cells fit it, and which leave the decimal mark in doubt."""
+    unit = numerals.find_unit(cells)
+    if known:
+        # 12% may be another file's 12 or its 0.12, and dollars are not euros.
+        trained = Notation.of(known.spelling).unit
+        unit = trained or ("" if unit == "%" else unit)
+    cells = numerals.without_unit(cells, unit)
+    point, comma = matches(cells, PATTERNS["."]), matches(cells, PATTERNS[","])
+    lead = int(point.sum()) - int(comma.sum())
+    mark = "." if lead > 0 or (lead == 0 and (point != comma).any()) else "," if lead else ""
+    doubts = point & (not mark) & matches(cells, ".*[.,].*")
+    return ColumnType("number", str(Notation(mark, unit))), point | comma, doubts
+
+
+def _as_dates(cells: pa.Array, known: ColumnType | None) -> tuple[ColumnType, Array, Array]:
+    """The type as dates, which cells fit it, and which leave their order in doubt."""
+    day, month = dates.parse(cells, DAY_FIRST), dates.parse(cells, MONTH_FIRST)
+    lead = month.null_count - day.null_count
+    fits = as_mask(day.is_valid()) | as_mask(month.is_valid())
+    order = DAY_FIRST if lead > 0 else MONTH_FIRST if lead else ""
+    return ColumnType("date", order), fits, as_mask(pc.not_equal(day, month)) & (not order)
+
+
+def _code_type(cells: pa.Array) -> ColumnType | None:
+    """Digits with leading zeros, such as postcodes, name things rather than measure them."""
+    if not pc.ascii_is_decimal(cells).false_count and matches(cells, r"0\d+").any():
+        shortest, longest = pc.min_max(pc.binary_length(cells)).as_py().values()
+        return ColumnType("string", "0" * longest if shortest == longest else MARKED_NA)
+    return None
+
+
+def _is_measured(cells: pa.Array, fits: Array) -> bool:
+    """Whether the cells that do not fit are slips among measurements, to be refused.
+
+    The other possibilities are a few grades such as 1, 2, 3+, and codes such as 5364, C5379.
+    """
+    values = cells.filter(booleans(fits))
+    if fits.mean() < 0.9 or len(values.unique()) <= 20:
+        return False
+    digits_only = not pc.ascii_is_decimal(values).false_count
+    return not (digits_only and matches(cells.filter(booleans(~fits)), r"[A-Z\d/-]*\d[A-Z]*").all())
+
+
+def _na_is_real(column: pa.Array) -> bool:
+    """NA is North America or Namibia among such codes, or where blanks mean missing."""
+    distinct = pc.utf8_trim(column.unique(), numerals.SPACES)
+    codes = distinct.filter(booleans(matches(distinct, "[A-Z]{2,4}|[A-Z][a-z]"))).to_pylist()
+    if {code.upper() for code in codes} - {
+        "NA",
+        "NO",
+        "YES",
+        "MALE",
+        "TRUE",
+        "NULL",
+        "HIGH",
+        "LOW",
+    }:
+        return True
+    blanks = distinct.null_count or pc.is_in(distinct, strings(["", "?"])).true_count
+    return bool(blanks) and "NA" in codes

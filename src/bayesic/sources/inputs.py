@@ -1,0 +1,169 @@
+"""The bytes behind a path, and the text in those bytes."""
+
+import codecs
+import contextlib
+import importlib
+import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayesic.messages import BayesicError
+from bayesic.sources.table import Job
+
+BLOCK_BYTES = 16 << 20
+Block = bytes | bytearray
+
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ": "lzma"}
+
+
+class Input:
+    """A path that can be read any number of times, and its name in messages."""
+
+    def __init__(self, given: str) -> None:
+        self.name = "standard input" if given == "-" else given
+        self.path = Path(given)
+        self.is_url = given.lower().startswith(("http://", "https://"))
+        self.downloaded: tuple[bytes, str] | None = None
+        with explained(self.name):
+            if given == "-":
+                self._spool(sys.stdin.buffer)
+            elif not self.is_url and not os.path.isdir(given):
+                with open(given, "rb") as file:
+                    # /dev/stdin and /dev/fd/N mean something else in another process.
+                    if not file.seekable() or given.startswith(("/dev/stdin", "/dev/fd/")):
+                        self._spool(file)
+        self.path = self.path.absolute()
+
+    def _spool(self, pipe: IO[bytes]) -> None:
+        handle, name = tempfile.mkstemp(prefix="bayesic-")
+        self.path = Path(name)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+        with open(handle, "wb") as copy:
+            shutil.copyfileobj(pipe, copy, 1 << 20)
+
+    @property
+    def suffix(self) -> str:
+        """The extension, in lower case, under that of any compression."""
+        return Path(re.sub(r"\.(gz|bz2|xz)$", "", self.name.lower())).suffix
+
+    def blocks(self, size: int | None = None) -> Iterator[tuple[bytearray, float]]:
+        """The decompressed bytes, each block with the share of the file read so far."""
+        with explained(self.name), open(self.path, "rb") as file:
+            total, start = os.fstat(file.fileno()).st_size, file.peek(10)
+            stream: Any = file
+            for magic, module in _COMPRESSIONS.items():
+                if re.match(magic, start):
+                    stream = importlib.import_module(module).open(file)
+            room = min(size or BLOCK_BYTES, (total if stream is file else 8 * total) + 4096)
+            while n_read := stream.readinto(block := bytearray(room)):
+                del block[n_read:]
+                # Ending on a whole line spares most files a copy to join two blocks.
+                block += stream.readline(1 << 16)
+                yield block, min(1.0, file.tell() / max(total, 1))
+                room = (size or BLOCK_BYTES) if stream.peek(1) else 0
+
+    def start(self) -> bytes:
+        """The first few thousand bytes."""
+        return next((bytes(block) for block, _ in self.blocks(4096)), b"")
+
+    def text(self, job: Job) -> Iterator[tuple[Block, float]]:
+        """Like `blocks`, in UTF-8 and without a byte-order mark."""
+        encoding, decoder, start = job.options.encoding, None, 0
+        for block, done in self.blocks():
+            if encoding is None and (not block.isascii() or (not start and _is_wide(block))):
+                encoding = guess_encoding(block)
+                if encoding is None:
+                    raise BayesicError(
+                        f"{self.name} is not text, nor a kind of table that bayesic reads. "
+                        "If it is text, name its encoding with --encoding."
+                    )
+                if encoding != "utf-8":
+                    job.notes.info(f"Reading {self.name} as {encoding}; --encoding changes that.")
+            text: Block = block
+            if decoder or (encoding and not (encoding == "utf-8" and _is_utf8(block))):
+                decoder = decoder or codecs.getincrementaldecoder(encoding or "")()
+                try:
+                    text = decoder.decode(block).encode()
+                except UnicodeError as error:
+                    place = start + getattr(error, "start", 0)
+                    raise self._undecodable(encoding or "", place) from None
+            if not start and text.startswith(codecs.BOM_UTF8):
+                text = text[3:]
+            start += len(block)
+            yield text, done
+        if decoder and decoder.getstate()[0]:
+            raise self._undecodable(encoding or "", start)
+
+    def _undecodable(self, encoding: str, place: int) -> BayesicError:
+        line = 1
+        for block, _ in self.blocks():
+            line += block.count(b"\n", 0, place)
+            if (place := place - len(block)) <= 0:
+                break
+        return BayesicError(
+            f"{self.name}, line {line}: this is not {encoding} text. "
+            "Name the file's encoding with --encoding, or save it again as UTF-8."
+        )
+
+
+@contextlib.contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turn a failure to read a file into one line."""
+    try:
+        yield
+    except Exception as error:
+        damaged = isinstance(error, EOFError | zlib.error | pa.ArrowException)
+        if damaged or type(error).__name__ in ("LZMAError", "BadGzipFile", "BadZipFile"):
+            detail = str(error).partition("\n")[0]
+            raise BayesicError(f"{name} is damaged or cut short ({detail}).") from None
+        if isinstance(error, OSError):
+            raise BayesicError(f"Cannot read {name}: {error.strerror or error}.") from None
+        raise
+
+
+def guess_encoding(block: Block) -> str | None:
+    """The encoding of some text, or None if it is not text."""
+    start = 0
+    if not _is_wide(block):
+        if _is_utf8(block):
+            return "utf-8"
+        # An ASCII start says nothing, so look where the other bytes begin.
+        first = int(np.argmax(np.frombuffer(block, np.uint8) > 127))
+        start = max(block.rfind(b"\n", 0, first) + 1, first - 1000)
+        # UTF-8 with a few bad bytes must fail on those, not be garbled as another encoding.
+        valid = _count_high(block.decode(errors="ignore").encode())
+        if valid > max(3, 0.6 * _count_high(block)):
+            return "utf-8"
+    import chardet
+
+    sample = bytes(block[start : start + 200_000])
+    era = chardet.EncodingEra.MODERN_WEB
+    return chardet.detect(sample, prefer_superset=True, encoding_era=era)["encoding"]
+
+
+def _count_high(block: Block) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) > 127))
+
+
+def _is_wide(block: Block) -> bool:
+    """UTF-16 and binary data are full of NULs, which UTF-8 would accept."""
+    return block.count(0, 0, 4096) * 16 > max(min(len(block), 4096), 32)
+
+
+def _is_utf8(block: Block) -> bool:
+    buffers = [None, pa.py_buffer(np.array([0, len(block)], np.int64)), pa.py_buffer(block)]
+    try:
+        pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True

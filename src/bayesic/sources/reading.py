@@ -1,0 +1,139 @@
+"""From tables of cells as written to what a model asked for: names, types and labels."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+from bayesic.messages import BayesicError
+from bayesic.sources.ahead import one_ahead
+from bayesic.sources.cells import MARKED_NA, as_written, convert
+from bayesic.sources.contract import Chunk, ColumnType, Reading
+from bayesic.sources.inference import settle
+from bayesic.sources.labels import Labels
+from bayesic.sources.table import LABEL_NAMES, Job, Rows, Table, listed, match, quoted
+
+Opener = Callable[[], Table]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One file, ready to be read."""
+
+    rows: Iterator[Rows]
+    # This file's name for each column, and how it spells each. Empty columns may have no type.
+    names: Mapping[str, str]
+    types: Mapping[str, ColumnType]
+    label: str | None
+
+
+def read_tables(openers: Sequence[Opener], job: Job) -> Reading:
+    """One pass over several tables as one. The first gives the columns."""
+    request, table = job.request, openers[0]()
+    label, guessed = _choose_label(table, job) if request.labelled else (None, False)
+    wanted: dict[str, ColumnType | None]
+    if request.closed:
+        wanted = {name: request.types[name] for name in job.needed}
+    else:
+        forced = {actual: name for name, actual in _find(job.needed, table).items()}
+        forced |= {actual: name for name, actual in match(request.types, table.names).items()}
+        wanted = {
+            forced.get(name, name): request.types.get(forced.get(name, name))
+            or (ColumnType("text") if name in table.texts else None)
+            for name in table.names
+            if name != label and name not in table.extras
+        }
+        if not wanted:
+            raise BayesicError(
+                f"{table.name} has only the column {listed(table.names)}, and labels need another "
+                "to be learned from. If it has more, give --separator."
+            )
+    first = _prepare(table, openers[0], wanted, label, job)
+    wanted = {name: kind or first.types.get(name) for name, kind in wanted.items()}
+    for opener in openers[1:]:
+        if not all(wanted.values()):
+            later = _prepare(opener(), opener, wanted, label, job)
+            wanted = {name: kind or later.types.get(name) for name, kind in wanted.items()}
+    types = {name: kind or ColumnType("string", MARKED_NA) for name, kind in wanted.items()}
+    labels = Labels(label, request.classes, guessed, job.notes) if label else None
+
+    def chunks() -> Iterator[Chunk]:
+        others = (_prepare(opener(), opener, types, label, job) for opener in openers[1:])
+        for i, part in enumerate(chain([first], others)):
+            for rows in part.rows:
+                if rows.n_rows:
+                    done = None if rows.done is None else (i + rows.done) / len(openers)
+                    yield _chunk(replace(rows, done=done), part, types, labels, job)
+
+    return Reading(types, label, one_ahead(chunks()))
+
+
+def _choose_label(table: Table, job: Job) -> tuple[str, bool]:
+    """The label column, and whether that is a guess."""
+    if table.label and table.label in table.extras:
+        return table.label, False
+    if name := job.request.label:
+        return _find([name], table)[name], False
+    inputs = set(match(job.request.types, table.names).values()) if job.request.closed else set()
+    free = [name for name in table.names if name not in inputs and name not in table.extras]
+    if not free:
+        raise BayesicError(f"{table.name} has no column of labels, only {listed(table.names)}.")
+    named = next(iter(match(LABEL_NAMES, free).values()), None)
+    label = named or table.label or free[-1]
+    job.notes.info(f"Taking column {quoted(label)} as the label; --label picks another.")
+    return label, named is None
+
+
+def _find(wanted: Sequence[str], table: Table) -> dict[str, str]:
+    found = match(wanted, table.names)
+    if absent := [name for name in wanted if name not in found]:
+        raise BayesicError(
+            f"{table.name} has no column {listed(absent)}. Its columns are {listed(table.names)}."
+        )
+    return found
+
+
+def _prepare(
+    table: Table,
+    reopen: Opener,
+    wanted: Mapping[str, ColumnType | None],
+    label: str | None,
+    job: Job,
+) -> _Part:
+    if label:
+        label = table.label if table.label in table.extras else _find([label], table)[label]
+    names = _find(list(wanted), table) | _find(job.request.keep, table)
+    used = {*names.values(), *table.extras, label}
+    if not job.request.closed and (unused := [name for name in table.names if name not in used]):
+        job.notes.warn(f"{table.name}: left out {listed(unused)}, which the first file lacks.")
+    head = list(islice(table.rows, 1))
+
+    def batches() -> Iterator[Rows]:
+        yield from head
+        # Looking further ahead takes a pass of its own, so that memory stays bounded.
+        if head and head[0].done != 1:
+            yield from islice(reopen().rows, 1, None)
+        else:
+            for rows in table.rows:
+                head.append(rows)
+                yield rows
+
+    settled = settle(batches(), {names[n]: t for n, t in wanted.items()}, job, table.separator)
+    types = {name: settled[names[name]] for name in wanted if names[name] in settled}
+    return _Part(chain(_drained(head), table.rows), names, types, label)
+
+
+def _drained(batches: list[Rows]) -> Iterator[Rows]:
+    while batches:
+        yield batches.pop(0)
+
+
+def _chunk(
+    rows: Rows, part: _Part, types: Mapping[str, ColumnType], labels: Labels | None, job: Job
+) -> Chunk:
+    columns = {
+        name: convert(rows.column(part.names[name]), part.types.get(name, kind), name, rows.where)
+        for name, kind in types.items()
+    }
+    kept = {name: as_written(rows.column(part.names[name])) for name in job.request.keep}
+    clean = labels.clean(rows.column(part.label)) if labels and part.label else None
+    return Chunk(columns, rows.n_rows, rows.where, clean, kept, rows.done)
