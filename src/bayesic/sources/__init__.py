@@ -30,7 +30,7 @@ def read(
     sheet     : a workbook's sheet, by name or by number from 1
     """
     from bayesic.sources.files import FileSource
-    from bayesic.sources.table import Options
+    from bayesic.sources.raw import Options
 
     options = Options(encoding, separator, header, decimal, day_first, sheet)
     return FileSource([os.fspath(path) for path in paths], label, options)

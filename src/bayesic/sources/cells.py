@@ -13,9 +13,9 @@ from bayesic.sources import dates, numerals
 from bayesic.sources.arrow import as_mask, blank_out, is_string, strings
 from bayesic.sources.contract import ColumnType
 from bayesic.sources.numerals import MARKERS, SPACES, Notation
-from bayesic.sources.table import quoted
+from bayesic.sources.raw import quoted
 
-# The spellings of a string column. With none, only a blank cell is missing.
+# The spellings of a string column. With none, the file is left to show which it uses.
 PROSE = "prose"  # may turn out to be free text, so cells are only trimmed
 MARKED = "?"  # the MARKERS mean missing
 MARKED_NA = "? NA"  # and so does NA
@@ -127,11 +127,7 @@ def _categories(cells: pa.Array, spelling: str) -> pa.Array:
     clean = pc.replace_substring_regex(clean, r"^(-?\d+)\.0$", r"\1")
     lower = pc.ascii_lower(clean)
     clean = pc.if_else(pc.is_in(lower, strings(["true", "false"])), lower, clean)
-    missing = [
-        "",
-        *(MARKERS if spelling else ()),
-        *(["na"] if spelling not in ("", MARKED) else ()),
-    ]
+    missing = ["", *MARKERS] if spelling == MARKED else ["", "na", *MARKERS]
     clean = blank_out(clean, pc.is_in(lower, strings(missing)))
     if spelling.startswith("0"):
         clean = pc.if_else(

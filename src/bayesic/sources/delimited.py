@@ -17,7 +17,7 @@ from bayesic.sources.arrow import whole
 from bayesic.sources.inputs import Block, Input
 from bayesic.sources.layout import Grid, table_of
 from bayesic.sources.quoting import Run, runs
-from bayesic.sources.table import Job, Table, check_width, fold
+from bayesic.sources.raw import Job, RawTable, check_width, fold
 
 # In order of preference: a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;|,"
@@ -28,7 +28,7 @@ _AS_STRINGS = arrow_csv.ConvertOptions(
 )
 
 
-def read_delimited(file: Input, job: Job) -> Table:
+def read_delimited(file: Input, job: Job) -> RawTable:
     blocks = file.text(job)
     block, done = next(blocks, (b"", 1.0))
     separator = job.options.separator
@@ -41,19 +41,21 @@ def read_delimited(file: Input, job: Job) -> Table:
     blocks = chain([(block, done)], blocks)
     if separator == " ":
         blocks = ((re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", text), done) for text, done in blocks)
-    if not separator and file.suffix not in (".csv", ".tsv") and job.options.header is None:
+    quoted = True
+    if not separator and file.suffix not in (".csv", ".tsv") and not job.options.header:
         # A file of texts has a header only if its first line is a name that we know.
         top = re.match(rb'\s*"?([^\r\n"]{0,500})', block)
-        headed = bool(top and fold(top[1].decode(errors="ignore")) in job.known_names)
+        known = top and fold(top[1].decode(errors="ignore")) in job.known_names
+        quoted = headed = bool(known) and job.options.header is None
         job = replace(job, options=replace(job.options, header=headed))
-    grids = _grids(file.name, runs(file.name, blocks, separator or _NONE), separator, job)
+    grids = _grids(file.name, runs(file.name, blocks, separator or _NONE, quoted), separator, job)
     return table_of(file.name, grids, job, separator)
 
 
 def _find_separator(head: str, suffix: str, job: Job) -> str:
     """The separator, or "" for a single column."""
     known = job.known_names
-    for line in head.splitlines()[:30]:
+    for line in re.split(r"[\r\n]+", head, maxsplit=30)[:30]:
         hits = {s: sum(fold(c.strip(' "')) in known for c in line.split(s)) for s in _SEPARATORS}
         best = max(hits, key=lambda s: (hits[s] * (s in line), line.count(s)))
         if best in line and hits[best] >= (1 if head.startswith(line) else 2):
@@ -62,7 +64,7 @@ def _find_separator(head: str, suffix: str, job: Job) -> str:
             return ""
     # The sniffer is misled by what quoted cells hold, and is slow on them.
     masked = re.sub(r'(?<![^\t;|,\r\n ])"[^"]*+(?:""[^"]*+)*+"(?![^\t;|,\r\n ])', "x", head)
-    lines = [line for line in masked.splitlines() if line.strip() and line[0] != "#"]
+    lines = [line for line in re.split(r"[\r\n]", masked) if line.strip() and line[0] != "#"]
     lines = lines[: -1 if len(head) > 1 << 16 and len(lines) > 1 else None][:60]
     # Titles are at the top, so judge by the lower rows. Letters only slow the sniffer down.
     sample = re.sub(r"[^\t;|,\n]+", "x", "\n".join(lines[len(lines) // 3 :]))
@@ -92,7 +94,9 @@ def _grids(name: str, parts: Iterator[Run], separator: str, job: Job) -> Iterato
         if columns:
             _note_short_rows(name, row, columns, lengths, job)
             spells = partial(_spells_empty_rows, run.data, separator)
-            yield Grid(columns, row, run.done, run.last, spells)
+            # In a single column, "" is a row that was written on purpose, even at the end.
+            trim = run.last and not (len(columns) == 1 and re.search(rb'\n""\s*$', run.data[-9:]))
+            yield Grid(columns, row, run.done, trim, spells)
             row += len(columns[0])
         if run.broken:
             raise BayesicError(

@@ -18,10 +18,10 @@ from bayesic.sources import limits
 from bayesic.sources.arrow import strings
 from bayesic.sources.inputs import Input
 from bayesic.sources.markup import visible_text
-from bayesic.sources.table import Job, Rows, Table, match
+from bayesic.sources.raw import Job, RawTable, Rows, match
 
 
-def read_feed(feed: Input, job: Job) -> Table:
+def read_feed(feed: Input, job: Job) -> RawTable:
     if feed.is_url:
         # Fetched once, so that every pass sees the same entries.
         content, content_type = feed.downloaded = feed.downloaded or _download(feed.name)
@@ -55,7 +55,7 @@ def read_feed(feed: Input, job: Job) -> Table:
     columns["link"] = strings(entry.get("link") for entry in entries)
     columns["label"] = strings([feed.name] * len(entries))
     rows = Rows(columns, len(entries), lambda row: f"{feed.name}, entry {row + 1}", 1.0)
-    return Table(feed.name, list(columns), iter([rows]), "label", texts, ["link", "label"])
+    return RawTable(feed.name, list(columns), iter([rows]), "label", texts, ["link", "label"])
 
 
 def _text(detail: Any) -> str:

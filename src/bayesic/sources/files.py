@@ -7,17 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-import pyarrow as pa
-
 from bayesic.messages import BayesicError
 from bayesic.sources.arrow import strings
-from bayesic.sources.cells import convert
-from bayesic.sources.contract import ColumnType, Reading, Request, Source
+from bayesic.sources.contract import Reading, Request, Source
 from bayesic.sources.folders import files_in, read_folder
-from bayesic.sources.inference import settle
 from bayesic.sources.inputs import Input
+from bayesic.sources.raw import Job, Notes, Options, RawTable, Rows, listed, match, quoted
 from bayesic.sources.reading import read_tables
-from bayesic.sources.table import Job, Notes, Options, Rows, Table, listed, match, quoted
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", *_JSON)
@@ -72,20 +68,7 @@ class TypedSource(Source):
         columns = {names[name]: strings([value]) for name, value in self.values.items()}
         rows = Rows(columns, 1, lambda row: "The values given", 1.0)
         job = Job(request, Options(), Notes())
-        return read_tables([lambda: Table("The values given", known, iter([rows]))], job)
-
-
-def parse_strings(
-    cells: pa.Array, kind: ColumnType | None, name: str
-) -> tuple[pa.Array, ColumnType]:
-    """A column held in memory, read as it would be from a file, and its type.
-
-    Without `kind`, the type is inferred. Errors count rows from 0.
-    """
-    rows = Rows({name: cells}, len(cells), lambda row: f"Row {row}", 1.0)
-    found = settle([rows], {name: kind}, Job(Request(), Options(), Notes()))
-    spelled = found.get(name, ColumnType("string"))
-    return convert(cells, spelled, name, rows.where), kind or spelled
+        return read_tables([lambda: RawTable("The values given", known, iter([rows]))], job)
 
 
 def _checked(options: Options) -> Options:
@@ -121,7 +104,7 @@ def _parts(given: Input) -> list[Input]:
     return [given]
 
 
-def _open(given: Input, job: Job, among_others: bool) -> Table:
+def _open(given: Input, job: Job, among_others: bool) -> RawTable:
     """The content decides the format, since pipes have no extension and others may lie."""
     if not given.is_url and given.path.is_dir():
         return read_folder(given, job, is_class=among_others)

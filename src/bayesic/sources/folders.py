@@ -8,7 +8,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources import inputs
 from bayesic.sources.arrow import strings
 from bayesic.sources.inputs import Input, explained, guess_encoding
-from bayesic.sources.table import Job, Rows, Table, check_row_size, quoted
+from bayesic.sources.raw import Job, RawTable, Rows, check_row_size, quoted
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "_success"}
 
@@ -36,7 +36,7 @@ def files_in(folder: Path) -> list[Path]:
     return found
 
 
-def read_folder(folder: Input, job: Job, is_class: bool) -> Table:
+def read_folder(folder: Input, job: Job, is_class: bool) -> RawTable:
     """`is_class` lets a folder with no subfolders be one class, named after itself."""
     paths = [path.relative_to(folder.path) for path in files_in(folder.path)]
     nested = [path for path in paths if len(path.parts) > 1]
@@ -78,7 +78,7 @@ def read_folder(folder: Input, job: Job, is_class: bool) -> Table:
                 documents, size = {}, 0
 
     names = [column, "path", "label"]
-    return Table(folder.name, names, rows(), "label", [column], extras=["path", "label"])
+    return RawTable(folder.name, names, rows(), "label", [column], extras=["path", "label"])
 
 
 def _document(path: Path, name: str, job: Job) -> str | None:

@@ -10,7 +10,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources import dates
 from bayesic.sources.inference import is_prose
 from bayesic.sources.numerals import MISSING
-from bayesic.sources.table import Job, fold, listed, quoted
+from bayesic.sources.raw import Job, fold, listed, quoted
 
 Sample = list[list[str]]
 
@@ -63,7 +63,12 @@ def _find_top(sample: Sample, job: Job) -> tuple[int, bool]:
     ]
 
     def is_known(i: int) -> bool:
-        return any(fold(cell) in known for cell in sample[i] if len(cell) < 500)
+        # A label such as "target" is no name: it comes again further down.
+        below = [row for row in sample[i + 1 :] if row != sample[i]]
+        return any(
+            len(cell) < 500 and fold(cell) in known and sum(row[j] == cell for row in below) < 2
+            for j, cell in enumerate(sample[i])
+        )
 
     def score(i: int) -> float:
         return _header_score(sample[i], sample[i + 1 :])
@@ -89,7 +94,7 @@ def _find_top(sample: Sample, job: Job) -> tuple[int, bool]:
                 break
     if told is not None:
         return first, told
-    if is_known(first) and (len(sample[0]) > 1 or fold(sample[first][0]) in known):
+    if is_known(first):
         return first, True
     evidence = score(first)
     return first, evidence > 0 or (evidence == 0 and not job.request.closed and len(used) > 1)

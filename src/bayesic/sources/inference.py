@@ -12,11 +12,11 @@ from bayesic.arrays import Array
 from bayesic.messages import BayesicError
 from bayesic.sources import dates, numerals
 from bayesic.sources.arrow import as_mask, booleans, matches, strings
-from bayesic.sources.cells import MARKED, MARKED_NA, PROSE, as_written, is_date, is_numeric
-from bayesic.sources.contract import ColumnType
+from bayesic.sources.cells import MARKED, MARKED_NA, PROSE, as_written, convert, is_date, is_numeric
+from bayesic.sources.contract import ColumnType, Request
 from bayesic.sources.dates import DAY_FIRST, MONTH_FIRST
 from bayesic.sources.numerals import PATTERNS, Notation
-from bayesic.sources.table import Job, Rows, quoted
+from bayesic.sources.raw import Job, Notes, Options, Rows, quoted
 
 _SAMPLE = 2048
 
@@ -31,7 +31,8 @@ class _Finding:
 
 def is_prose(cells: Sequence[str]) -> bool:
     """Whether these filled cells read like sentences rather than categories."""
-    wordy = sum(cell.count(" ", 0, 500) >= 2 or len(cell[:30].encode()) > 24 for cell in cells)
+    starts = (cell[:200].strip() for cell in cells)
+    wordy = sum(start.count(" ") >= 2 or len(start.encode()) > 24 for start in starts)
     return 4 * wordy > len(cells) and 4 * len(set(cells)) > len(cells)
 
 
@@ -43,7 +44,7 @@ def settle(
     A type that is known stays, but the file may spell it its own way. The first batch
     usually decides; more are read only for columns that are still empty or in doubt.
     """
-    found = {n: _Finding(t) for n, t in known.items() if t and t.cells in ("string", "text")}
+    found = {n: _Finding(t) for n, t in known.items() if t and _is_complete(t)}
     unsettled = [name for name in known if name not in found]
     types: dict[str, ColumnType | None] = dict(known)
     for rows in batches:
@@ -61,6 +62,24 @@ def settle(
         if name in found:
             types[name] = _last_resort(found[name], name, job, separator)
     return {name: kind for name in known if (kind := types.get(name) or known[name])}
+
+
+def parse_strings(
+    cells: pa.Array, kind: ColumnType | None, name: str
+) -> tuple[pa.Array, ColumnType]:
+    """A column held in memory, read as it would be from a file, and its type.
+
+    Without `kind`, the type is inferred. Errors count rows from 0.
+    """
+    rows = Rows({name: cells}, len(cells), lambda row: f"Row {row}", 1.0)
+    found = settle([rows], {name: kind}, Job(Request(), Options(), Notes()))
+    spelled = found.get(name, ColumnType("string"))
+    return convert(cells, spelled, name, rows.where), kind or spelled
+
+
+def _is_complete(kind: ColumnType) -> bool:
+    """Strings are read as in training, if that was from a file."""
+    return kind.cells == "text" or (kind.cells == "string" and bool(kind.spelling))
 
 
 def _way(kind: ColumnType) -> str:
@@ -126,15 +145,16 @@ def _last_resort(finding: _Finding, name: str, job: Job, separator: str) -> Colu
 def _examine(rows: Rows, name: str, known: ColumnType | None, job: Job) -> _Finding | None:
     """What one batch shows about a column, or None if it is empty there."""
     column = rows.column(name)
+    as_strings = known is not None and known.cells == "string"
     if is_numeric(column) or is_date(column):
         kind = known or ColumnType("date" if is_date(column) else "number")
         return _Finding(replace(kind, spelling=""))
     column = as_written(column)
     head = column[:_SAMPLE].drop_null()
-    if not known and is_prose(sample := head[:200].to_pylist()):
-        lengths = [len(cell) for cell in sample]
-        if sum(lengths) > 40 * len(lengths) or not any(map(_looks_typed, sample)):
-            return _Finding(ColumnType("string", PROSE))
+    if (as_strings or not known) and _may_be_text(head[:200].to_pylist()):
+        return _Finding(ColumnType("string", PROSE))
+    if as_strings:
+        return _Finding(_category_type(column))
     is_plain = numerals.plain(column) is not None or dates.iso(column) is not None
     cells = numerals.tidy(head if is_plain and len(head) > 100 else column)
     filled = np.flatnonzero(as_mask(cells.is_valid()))
@@ -160,11 +180,24 @@ def _examine(rows: Rows, name: str, known: ColumnType | None, job: Job) -> _Find
                 f"{rows.where(int(filled[first]))}: {quoted(cells[first].as_py())} is not a "
                 f"{cells_type}, so all of column {quoted(name)} was read as categories."
             )
-    return _Finding(known or ColumnType("string", MARKED if _na_is_real(column) else MARKED_NA))
+    return _Finding(_category_type(column))
+
+
+def _may_be_text(cells: Sequence[str]) -> bool:
+    phrases = sum(bool(re.search(r"\S \S|@|://", cell[:100])) for cell in cells)
+    varied = 2 * phrases > len(cells) and len(set(cells)) > max(20, len(cells) / 2)
+    return (varied or is_prose(cells)) and 2 * sum(map(_looks_typed, cells[:40])) < len(cells[:40])
+
+
+def _category_type(column: pa.Array) -> ColumnType:
+    return ColumnType("string", MARKED if _na_is_real(column) else MARKED_NA)
 
 
 def _looks_typed(cell: str) -> bool:
-    return bool(re.fullmatch(r"[\W\d]+", cell)) or dates.seconds(cell.strip(), DAY_FIRST) > -np.inf
+    if len(cell := cell.strip()) > 50:
+        return False
+    number = re.fullmatch(r"\W*\d[\W\d]*(\w{1,8})?", cell)
+    return bool(number) or not np.isnan(dates.seconds(cell, DAY_FIRST))
 
 
 def _as_numbers(cells: pa.Array, known: ColumnType | None) -> tuple[ColumnType, Array, Array]:

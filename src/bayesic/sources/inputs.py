@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayesic.messages import BayesicError
-from bayesic.sources.table import Job
+from bayesic.sources.raw import Job
 
 BLOCK_BYTES = 16 << 20
 Block = bytes | bytearray

@@ -12,7 +12,7 @@ from bayesic.sources import limits
 from bayesic.sources.arrow import strings
 from bayesic.sources.cells import as_written
 from bayesic.sources.numerals import MISSING, SHEET_ERRORS, SPACES
-from bayesic.sources.table import Notes, fold, quoted
+from bayesic.sources.raw import Notes, fold, quoted
 
 
 def check_labels(n_classes: int, n_rows: int, name: str | None = None) -> None:
@@ -62,8 +62,8 @@ class Labels:
         distinct = counted.field("values")
         written, counts = distinct.to_pylist(), counted.field("counts").to_pylist()
         self._check(len(written), len(cells) - cells.null_count)
-        new = [pair for pair in zip(written, counts, strict=True) if pair[0] is not None]
-        new = [label for label, _ in sorted(new, key=lambda p: -p[1]) if label not in self.spelling]
+        commonest = sorted(zip(written, counts, strict=True), key=lambda pair: -pair[1])
+        new = [label for label, _ in commonest if label is not None and label not in self.spelling]
         missing = self._missing([*self.by_key, *map(_key, new)]) if new else set()
         for label in new:
             self.spelling[label] = None if _key(label) in missing else self._class_of(label)

@@ -13,7 +13,7 @@ from bayesic.arrays import Array
 from bayesic.messages import BayesicError
 from bayesic.sources.arrow import as_mask, booleans, strings
 from bayesic.sources.header import Layout, Sample, find_layout, is_figure
-from bayesic.sources.table import Job, Rows, Table, check_width, quoted
+from bayesic.sources.raw import Job, RawTable, Rows, check_width, quoted
 
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum(me)?:?|gesamt|合计|总计|合計")
 
@@ -34,7 +34,7 @@ class Grid:
         return [[(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
 
 
-def table_of(name: str, grids: Iterator[Grid], job: Job, separator: str = "") -> Table:
+def table_of(name: str, grids: Iterator[Grid], job: Job, separator: str = "") -> RawTable:
     first = next(grids, None)
     sample = first.sample(stop=max(40, 200_000 // max(1000, len(first.columns)))) if first else []
     if first is None or not any(map(any, sample)):
@@ -43,7 +43,7 @@ def table_of(name: str, grids: Iterator[Grid], job: Job, separator: str = "") ->
     layout = find_layout(name, sample, job)
     rows = (_rows(name, grid, layout, job, separator) for grid in chain([first], grids))
     names = list(layout.names.values())
-    return Table(name, names, rows, layout.label, separator=separator)
+    return RawTable(name, names, rows, layout.label, separator=separator)
 
 
 def _rows(name: str, grid: Grid, layout: Layout, job: Job, separator: str) -> Rows:

@@ -8,10 +8,10 @@ import pyarrow.parquet as pq
 from bayesic.sources import inputs
 from bayesic.sources.arrow import whole
 from bayesic.sources.inputs import Input, explained
-from bayesic.sources.table import Job, Rows, Table, check_width
+from bayesic.sources.raw import Job, RawTable, Rows, check_width
 
 
-def read_parquet(file: Input, job: Job) -> Table:
+def read_parquet(file: Input, job: Job) -> RawTable:
     with explained(file.name), pq.ParquetFile(pa.OSFile(str(file.path))) as stored:
         about = stored.metadata
         check_width(about.num_columns, file.name)
@@ -34,7 +34,7 @@ def read_parquet(file: Input, job: Job) -> Table:
 
     # pandas stores a shuffled index as a column, which says where a row once stood.
     extras = [name for name in names if name.startswith("__index_level_")]
-    return Table(file.name, names, rows(), extras=extras)
+    return RawTable(file.name, names, rows(), extras=extras)
 
 
 def _flat(table: pa.Table) -> dict[str, pa.Array]:

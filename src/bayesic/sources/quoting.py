@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesic.sources.inputs import Block
-from bayesic.sources.table import check_row_size
+from bayesic.sources.raw import check_row_size
 
 _INSIDE = rb'"[^"]*+(?:""[^"]*+)*+'
 
@@ -24,13 +24,15 @@ class Run(NamedTuple):
     last: bool = True
 
 
-def runs(name: str, blocks: Iterator[tuple[Block, float]], separator: str) -> Iterator[Run]:
+def runs(
+    name: str, blocks: Iterator[tuple[Block, float]], separator: str, quoted: bool
+) -> Iterator[Run]:
     rest: Block = b""
     following = next(blocks, None)
     while following:
         (block, done), following = following, next(blocks, None)
         block = rest + block if rest else block
-        run, used = _cut(block, separator.encode(), last=following is None)
+        run, used = _cut(block, separator.encode(), quoted, last=following is None)
         rest = block[used:]
         check_row_size(len(rest) if used else len(block), name)
         if used or run.broken:
@@ -44,11 +46,11 @@ def _line_end(block: Block, start: int, stop: int) -> int:
     )
 
 
-def _cut(block: Block, separator: bytes, last: bool) -> tuple[Run, int]:
+def _cut(block: Block, separator: bytes, quoted: bool, last: bool) -> tuple[Run, int]:
     """The whole rows at the start of `block`, and how many of its bytes they take."""
     end = len(block) if last else _line_end(block, 0, len(block))
-    if block.find(b'"', 0, end) < 0:
-        return Run(memoryview(block)[:end]), end
+    if not quoted or block.find(b'"', 0, end) < 0:
+        return Run(memoryview(block)[:end], quoted=False), end
     data = np.frombuffer(block, np.uint8)[:end]
     step = 1 << 18  # stays in the cache
     quotes = np.concatenate(

@@ -10,9 +10,9 @@ from bayesic.sources.cells import MARKED_NA, as_written, convert
 from bayesic.sources.contract import Chunk, ColumnType, Reading
 from bayesic.sources.inference import settle
 from bayesic.sources.labels import Labels
-from bayesic.sources.table import LABEL_NAMES, Job, Rows, Table, listed, match, quoted
+from bayesic.sources.raw import LABEL_NAMES, Job, RawTable, Rows, listed, match, quoted
 
-Opener = Callable[[], Table]
+Opener = Callable[[], RawTable]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def read_tables(openers: Sequence[Opener], job: Job) -> Reading:
     return Reading(types, label, one_ahead(chunks()))
 
 
-def _choose_label(table: Table, job: Job) -> tuple[str, bool]:
+def _choose_label(table: RawTable, job: Job) -> tuple[str, bool]:
     """The label column, and whether that is a guess."""
     if table.label and table.label in table.extras:
         return table.label, False
@@ -83,7 +83,7 @@ def _choose_label(table: Table, job: Job) -> tuple[str, bool]:
     return label, named is None
 
 
-def _find(wanted: Sequence[str], table: Table) -> dict[str, str]:
+def _find(wanted: Sequence[str], table: RawTable) -> dict[str, str]:
     found = match(wanted, table.names)
     if absent := [name for name in wanted if name not in found]:
         raise BayesicError(
@@ -93,7 +93,7 @@ def _find(wanted: Sequence[str], table: Table) -> dict[str, str]:
 
 
 def _prepare(
-    table: Table,
+    table: RawTable,
     reopen: Opener,
     wanted: Mapping[str, ColumnType | None],
     label: str | None,

@@ -15,7 +15,7 @@ from bayesic.sources import inputs, limits
 from bayesic.sources.arrow import strings, whole
 from bayesic.sources.cells import spelled
 from bayesic.sources.inputs import Block, Input
-from bayesic.sources.table import Job, Rows, Table, check_row_size, check_width, match, quoted
+from bayesic.sources.raw import Job, RawTable, Rows, check_row_size, check_width, match, quoted
 
 Batch = tuple[dict[str, pa.Array], int, float]
 
@@ -23,7 +23,7 @@ _GAP = re.compile(r"(?:[\s,]+|//.*|```\w*)*")
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
-def read_json(file: Input, job: Job) -> Table:
+def read_json(file: Input, job: Job) -> RawTable:
     batches = _Reader(file, job).batches()
     first = next(batches, None)
     if first is None:
@@ -49,7 +49,7 @@ def read_json(file: Input, job: Job) -> Table:
             yield Rows(columns, n_rows, _namer(file.name, start), done)
             start += n_rows
 
-    return Table(file.name, names, rows())
+    return RawTable(file.name, names, rows())
 
 
 def _namer(name: str, start: int) -> Callable[[int], str]:
@@ -150,7 +150,7 @@ class _Reader:
                 yield from self._flat(value, f"{prefix}{key}.", depth + 1, row)
                 continue
             if isinstance(value, list) and any(isinstance(item, list | dict) for item in value):
-                level = [value]
+                level: list[Any] = [value]
                 for _ in range(limits.MAX_NESTING - depth):
                     level = [i for box in level for i in _items(box) if isinstance(i, list | dict)]
                 if level:

@@ -12,10 +12,10 @@ from bayesic.sources import limits, numerals
 from bayesic.sources.arrow import blank_out, booleans, matches
 from bayesic.sources.inputs import Input, explained
 from bayesic.sources.layout import Grid, table_of
-from bayesic.sources.table import Job, Table, fold, listed, quoted
+from bayesic.sources.raw import Job, RawTable, fold, listed, quoted
 
 
-def read_workbook(file: Input, job: Job) -> Table:
+def read_workbook(file: Input, job: Job) -> RawTable:
     with explained(file.name):
         if zipfile.is_zipfile(file.path):
             _check_size(file)
