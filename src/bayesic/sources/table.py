@@ -1,141 +1,178 @@
-"""What every file format is first read into: named columns of cells, not yet typed."""
+"""Rows in memory, with their columns in a model's order: what families read."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 import pyarrow as pa
 
-from bayesic.messages import BayesicError, log
-from bayesic.sources import limits
-from bayesic.sources.contract import Request
+from bayesic.arrays import Array, offsets_of, read_only
 
-LABEL_NAMES = ("label", "class", "target")
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the user says about the files. None leaves it to be inferred."""
-
-    encoding: str | None = None
-    separator: str | None = None
-    header: bool | None = None
-    decimal: str | None = None
-    day_first: bool | None = None
-    sheet: str | int | None = None
+# A column: Arrow strings, Arrow lists of tokens, a 1-D array of numbers in which NaN is missing,
+# a list of Python strings that is converted piece by piece, or None if the model ignores it.
+Cells = Any
 
 
-@dataclass
-class Notes:
-    """Says each thing once, however many passes are made over a source."""
-
-    said: set[str] = field(default_factory=set)
-
-    def warn(self, message: str, topic: str = "") -> None:
-        if self._is_new(topic or message):
-            log.warning("%s", message)
-
-    def info(self, message: str) -> None:
-        if self._is_new(message):
-            log.info("%s", message)
-
-    def _is_new(self, topic: str) -> bool:
-        new = topic not in self.said
-        self.said.add(topic)
-        return new
+def _row(index: int) -> str:
+    return f"row {index}"
 
 
-@dataclass(frozen=True)
-class Job:
-    """One pass: what was asked for, and how."""
-
-    request: Request
-    options: Options
-    notes: Notes
-
-    @property
-    def needed(self) -> list[str]:
-        """The typed columns that a file must have."""
-        return [name for name in self.request.types if name not in self.request.optional]
-
-    @property
-    def sole_text(self) -> str | None:
-        """The model's column, if all that it reads is one text."""
-        if self.request.closed and len(self.needed) == 1:
-            (name,) = self.needed
-            if self.request.types[name].cells in ("text", "string"):
-                return name
-        return None
-
-    @property
-    def known_names(self) -> set[str]:
-        """Folded names that mark a row as the header."""
-        names = [*self.request.types, *self.request.keep, self.request.label, *LABEL_NAMES, "text"]
-        return {fold(name) for name in names if name}
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Some rows, as written. A column that none of them fills may be absent."""
-
-    columns: Mapping[str, pa.Array]
-    n_rows: int
-    where: Callable[[int], str]
-    done: float | None = None
-
-    def column(self, name: str) -> pa.Array:
-        return self.columns[name] if name in self.columns else pa.nulls(self.n_rows, pa.string())
-
-
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Table:
-    """One pass over one file, folder or feed."""
+    """Either separate `columns`, or one `matrix` of numbers (a 2-D array or a SciPy CSR)."""
 
-    name: str
-    names: Sequence[str]
-    rows: Iterator[Rows]
-    # Where the form itself says which column holds the labels.
-    label: str | None = None
-    # Columns that are free text whatever they hold, and columns that are only there to be kept.
-    texts: Sequence[str] = ()
-    extras: Sequence[str] = ()
-    separator: str = ""
+    n_rows: int
+    columns: Sequence[Cells] = ()
+    matrix: Any = None
+    where: Callable[[int], str] = _row
+
+    def cells(self, position: int) -> Cells:
+        if self.matrix is not None:
+            return self._dense([position])[:, 0]
+        cells = self.columns[position]
+        return arrow_strings(cells) if isinstance(cells, list) else cells
+
+    def numbers(self, positions: Sequence[int]) -> Array:
+        """A read-only float matrix of these columns, in row-major or column-major order."""
+        if self.matrix is None:
+            block = np.array([self.columns[position] for position in positions], np.float64).T
+        else:
+            block = self._dense(positions)
+        if block.dtype != np.float64 and block.dtype != np.float32:
+            block = block.astype(np.float64)
+        return read_only(block if block.flags.forc else block.copy("K"))
+
+    def _dense(self, positions: Sequence[int]) -> Array:
+        block = self.matrix if len(positions) == self.matrix.shape[1] else self.matrix[:, positions]
+        return block if isinstance(block, np.ndarray) else block.toarray()  # type: ignore[no-any-return]
+
+    @property
+    def sparse(self) -> bool:
+        return self.matrix is not None and not isinstance(self.matrix, np.ndarray)
+
+    def slice(self, start: int, stop: int) -> Table:
+        if stop - start == self.n_rows:
+            return self
+        columns = [None if cells is None else cells[start:stop] for cells in self.columns]
+        if self.sparse:  # SciPy's own slicing copies
+            source, matrix = self.matrix, type(self.matrix)((stop - start, self.matrix.shape[1]))
+            first, last = source.indptr[start], source.indptr[stop]
+            matrix.indptr = source.indptr[start : stop + 1] - first
+            matrix.indices, matrix.data = source.indices[first:last], source.data[first:last]
+        else:
+            matrix = None if self.matrix is None else self.matrix[start:stop]
+        return Table(stop - start, columns, matrix, lambda row: self.where(start + row))
+
+    def pieces(self, cells_per_row: int = 1) -> Iterator[tuple[int, Table]]:
+        """Cut into tables whose work fits the processor's cache, each with its first row.
+
+        `cells_per_row` is how many numbers the caller will make for a row.
+        """
+        n = step = self.n_rows
+        if n > 1:
+            # Many narrow calls cost more than they save, so wide tables keep thousands of rows.
+            step = min(max((1 << 20) // max(self._width(), 1), 8192), 65536)
+            step = min(step, (1 << 21) // cells_per_row, (n << 20) // (self.text_size() + 1)) + 1
+        for start in range(0, n, max(step, 1)):
+            piece = self.slice(start, min(start + step, n))
+            columns = [arrow_strings(c) if isinstance(c, list) else c for c in piece.columns]
+            yield start, Table(piece.n_rows, columns, piece.matrix, piece.where)
+
+    def take(self, rows: Array) -> Table:
+        """A copy of some rows."""
+        columns = [_take(cells, rows) for cells in self.columns]
+        matrix = None if self.matrix is None else self.matrix[rows]
+        where = self.where
+        return Table(len(rows), columns, matrix, lambda row: where(int(rows[row])))
+
+    @staticmethod
+    def join(tables: Sequence[Table]) -> Table:
+        """Tables of one shape, end to end."""
+        first, n_rows = tables[0], sum(table.n_rows for table in tables)
+        if len(tables) == 1:
+            return first
+        if first.sparse:
+            from scipy.sparse import vstack
+
+            return Table(n_rows, matrix=vstack([table.matrix for table in tables], "csr"))
+        if first.matrix is not None:
+            return Table(n_rows, matrix=np.concatenate([table.matrix for table in tables]))
+        columns = zip(*(table.columns for table in tables), strict=True)
+        return Table(n_rows, [_join(parts) for parts in columns])
+
+    def text_size(self) -> int:
+        """Roughly how many bytes of strings, or stored cells of a sparse matrix, the rows hold."""
+        size = len(self.matrix.data) if self.sparse else 0
+        for cells in self.columns:
+            if isinstance(cells, list):
+                probe = cells[:: len(cells) // 128 + 1]
+                probed = sum(len(cell) for cell in probe if isinstance(cell, str))
+                size += probed * len(cells) // max(len(probe), 1)
+            elif isinstance(cells, pa.Array):
+                size += cells.nbytes
+        return size
+
+    def size(self) -> int:
+        """Roughly how much work the rows are, in bytes of strings plus cells."""
+        return self.text_size() + self.n_rows * self._width()
+
+    def _width(self) -> int:
+        dense = isinstance(self.matrix, np.ndarray)
+        return int(self.matrix.shape[1]) if dense else len(self.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self.n_rows, self.columns, self.matrix)
 
 
-def fold(name: str) -> str:
-    return " ".join(name.split()).casefold()
+def arrow_strings(cells: Sequence[Any]) -> Any:
+    """Python strings as Arrow's. None and NaN are null, and other objects are written out."""
+    try:
+        array = pa.array(cells, pa.large_string(), from_pandas=True)
+    except (pa.ArrowException, UnicodeError):
+        written = (None if is_missing(cell) else spell(cell) for cell in cells)
+        # A lone surrogate has no UTF-8 form.
+        texts = [text and text.encode(errors="ignore").decode() for text in written]
+        array = pa.array(texts, pa.large_string())
+    return array
 
 
-def quoted(cell: object) -> str:
-    """A user's value, short and printable, for a message."""
-    text = str(cell)
-    return repr(text if len(text) <= 40 else text[:37] + "...")
+def is_missing(cell: Any) -> bool:
+    if isinstance(cell, float | np.floating):
+        return bool(cell != cell)
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 40:,} more" if len(names) > 40 else ""
-    return ", ".join(map(quoted, names[:40])) + more
+def spell(value: Any) -> str:
+    """A value as a category or label, alike for 1 and 1.0."""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e18:
+        return str(int(value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
-    """For each wanted name that is among `names`, in whatever case, its spelling there."""
-    wanted, exact = list(wanted), set(names)
-    taken = exact.intersection(wanted)
-    loose = {fold(name): name for name in reversed(names) if name not in taken}
-    found = {name: name if name in exact else loose.get(fold(name)) for name in wanted}
-    return {name: actual for name, actual in found.items() if actual is not None}
+def _take(cells: Cells, rows: Array) -> Cells:
+    if isinstance(cells, list):
+        return [cells[row] for row in rows.tolist()]
+    if isinstance(cells, pa.Array):
+        buffers = [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]
+        return cells.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers))
+    return None if cells is None else cells[rows]
 
 
-def check_width(n_columns: int, name: str) -> None:
-    if n_columns > limits.MAX_COLUMNS:
-        raise BayesicError(
-            f"{name} has more than {limits.MAX_COLUMNS:,} columns, which is the limit. "
-            "From Python, wider data can be given as an array or a sparse matrix."
-        )
+def _join(parts: Sequence[Cells]) -> Cells:
+    if isinstance(parts[0], list):
+        return [cell for part in parts for cell in part]
+    if isinstance(parts[0], pa.Array):
+        return pa.concat_arrays([part.cast(parts[0].type) for part in parts])
+    return None if parts[0] is None else np.concatenate(parts)
 
 
-def check_row_size(n_bytes: int, place: str) -> None:
-    if n_bytes > limits.MAX_ROW_BYTES:
-        raise BayesicError(
-            f"{place}: one row or document is over {limits.MAX_ROW_BYTES >> 20} MB, which is "
-            "the limit. Look for a quote that is never closed, or split the text."
-        )
+def sparse_rows(block: Array) -> tuple[Array, Array, Array]:
+    """A dense matrix as the offsets, columns and values of its non-zero cells."""
+    filled = block != 0
+    columns = np.broadcast_to(np.arange(block.shape[1], dtype=np.int32), block.shape)
+    return offsets_of(filled.sum(1)), columns[filled], block[filled]

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesic.arrays import Array, offsets_of, read_only
 from bayesic.kernels import kernel, u64
+from bayesic.sources.frames import present
 
 
 class Strings(NamedTuple):
@@ -54,15 +55,6 @@ class Strings(NamedTuple):
             str(data[start:end], "utf-8", "replace")
             for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         ]
-
-
-def present(array: Any) -> Array:
-    """Which cells of an Arrow array are not null."""
-    if not array.null_count:
-        return np.ones(len(array), bool)
-    bits = np.frombuffer(array.buffers()[0], np.uint8)[array.offset // 8 :]
-    skip = array.offset % 8
-    return np.unpackbits(bits, count=skip + len(array), bitorder="little")[skip:].view(bool)
 
 
 @kernel

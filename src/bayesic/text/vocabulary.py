@@ -8,7 +8,7 @@ import os
 
 import numpy as np
 
-from bayesic.arrays import Array, read_only, with_room
+from bayesic.arrays import Array, offsets_of, read_only, with_room
 from bayesic.kernels import i64, inline, kernel, load_word, prefetch, u64
 from bayesic.text.strings import Strings
 
@@ -56,6 +56,18 @@ class Vocabulary:
             if size == len(self._keys):
                 self._reserve(size * (8 if size < 1 << 14 else 2))
 
+    def state(self) -> dict[str, Array]:
+        offsets = self._offsets[: self.size + 1]
+        return {"text": self._text[: offsets[-1]], "lengths": np.diff(offsets)}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        text, lengths = state["text"].astype(np.uint8), state["lengths"].astype(np.uint32)
+        if lengths.sum() != len(text):
+            raise ValueError("the words' lengths do not match their text")
+        self._text = with_room(self._text, len(text))
+        self._reserve(len(lengths) + 16)
+        self.ids(Strings.packed(text, offsets_of(lengths)), grow=True)
+
     def _reserve(self, capacity: int) -> None:
         self._offsets = with_room(self._offsets, capacity + 1)
         self._keys = np.empty((capacity, 2), np.uint64)
@@ -99,6 +111,17 @@ class KeyTable:
             self._keys = np.empty(1 << (capacity - 1).bit_length(), np.uint64)
             if len(known):
                 self.ids(known, grow=True)
+
+
+def distinct_numbers(numbers: Array) -> tuple[Array, Array]:
+    """The different numbers in order of arrival, and each number's place among them."""
+    floats = numbers.dtype.kind == "f"
+    wide = np.add(numbers, 0.0, dtype=np.float64) if floats else numbers.astype(np.int64)
+    flip = np.uint64(1 << 62)  # or the integer -1 would be `NO_KEY`
+    keys, table = wide.view(np.uint64), KeyTable()
+    keys ^= flip
+    ids = table.ids(keys, grow=True)
+    return (table.keys ^ flip).view(wide.dtype).astype(numbers.dtype), ids
 
 
 def hash_strings(strings: Strings) -> Array:
@@ -218,7 +241,14 @@ def _find_strings(
 
 @kernel
 def _find_keys(
-    wanted: Array, first: int, grow: bool, seed: int, size: int, slots: Array, keys: Array, out: Array
+    wanted: Array,
+    first: int,
+    grow: bool,
+    seed: int,
+    size: int,
+    slots: Array,
+    keys: Array,
+    out: Array,
 ) -> tuple[int, int]:
     """Look keys up from `first` on, until the table is full. Returns how far, and the size."""
     mask = u64(len(slots) - 1)

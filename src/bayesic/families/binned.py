@@ -1,0 +1,172 @@
+"""Binned numbers, for columns of any shape: skewed, spiky or with several peaks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from bayesic.arrays import Array, offsets_of, read_only
+from bayesic.families import buckets
+from bayesic.families.bins import Bins
+from bayesic.families.evidence import Evidence, add_evidence
+from bayesic.families.family import NeverLearned, Own, State
+from bayesic.families.gaussian import StudentT
+from bayesic.families.numbers import Numbers
+from bayesic.kernels import kernel, u64
+
+
+class Grid(NamedTuple):
+    """The bins of several columns, numbered on from one column to the next."""
+
+    edges: Array
+    edge_offsets: Array
+    bin_offsets: Array
+
+    @classmethod
+    def of(cls, edges: Sequence[Array]) -> Grid:
+        sizes = np.array([len(column) for column in edges])
+        return cls(np.concatenate([*edges, [np.inf]]), offsets_of(sizes), offsets_of(sizes + 2))
+
+    def locate(self, rows: Array) -> Array:
+        """Each cell's bin, shape (n_rows, n_columns)."""
+        out = np.empty(rows.shape, np.int32)
+        _locate(read_only(rows), *self, out)
+        return out
+
+
+class Binned(Numbers):
+    """Two signals a column, its shape and its trend, in that order.
+
+    Unless the user asked for bins (`chosen`), a plain family scores by Student's t instead:
+    a handful of values fills no bins.
+    """
+
+    kind = "binned"
+
+    def __init__(
+        self, positions: Sequence[int], names: Sequence[str], n_classes: int, chosen: bool = True
+    ) -> None:
+        self.chosen = chosen
+        self.columns = [buckets.Buckets(n_classes) for _ in positions]
+        super().__init__(positions, names, n_classes)
+        self.changed()
+
+    def start(self, share: float, plain: bool) -> Array:
+        return np.tile([1.0, 0.0] if plain else [share / 2] * 2, len(self.names))
+
+    def changed(self) -> None:
+        self._bins: Any = None
+        self._evidence: Any = None
+
+    def weigh(self, weights: Array, power: float, plain: bool) -> None:
+        bins = self._bins
+        super().weigh(weights, power, plain)
+        self._bins = bins  # they follow the counts alone
+
+    def add(self, rows: Array, y: Array, weight: Array) -> None:
+        columns = np.empty(rows.shape[::-1])
+        _columns(read_only(rows), columns)
+        for column, bits in zip(self.columns, columns.view(np.uint64), strict=True):
+            column.add(bits, y, weight)
+        self.changed()
+
+    def merge(self, other: Self, places: Array, sign: float = 1.0) -> None:
+        for mine, theirs in zip(self.columns, other.columns, strict=True):
+            bits, classes, counts = theirs.cells()
+            mine.add(bits, places[classes], sign * counts, theirs.shift)
+        self.changed()
+
+    def check_holds(self, other: Self, places: Array) -> None:
+        for name, mine, theirs in zip(self.names, self.columns, other.columns, strict=True):
+            if not mine.holds(theirs, places):
+                raise NeverLearned(f"some numbers of column {name!r}")
+
+    def bins(self) -> tuple[list[Bins], Grid]:
+        if self._bins is None:
+            bins = [Bins(column) for column in self.columns]
+            self._bins = bins, Grid.of([column.edges for column in bins])
+        return self._bins  # type: ignore[no-any-return]
+
+    def stand_in(self) -> StudentT | None:
+        """The family that scores in this one's place, if any."""
+        if self.chosen or not self.plain:
+            return None
+        if self._evidence is None:
+            student = StudentT(self.positions, self.names, self.n_classes)
+            for j, column in enumerate(self.columns):
+                bits, classes, counts = column.cells()
+                one = StudentT([0], self.names[j : j + 1], self.n_classes)
+                one.add(bits.view(np.float64)[:, None], classes, counts)
+                student.sums[:, :, j] = one.sums[:, :, 0]
+            self._evidence = student
+        return self._evidence  # type: ignore[no-any-return]
+
+    def signals(self, rows: Array, own: Own | None = None) -> tuple[Array, None]:
+        out = np.zeros((len(self.columns), 2, len(rows), self.n_classes))
+        if student := self.stand_in():
+            out[:, 0] = student.signals(rows, own)[0].transpose(1, 0, 2)
+        else:
+            columns, grid = self.bins()
+            located = (grid.locate(rows) - grid.bin_offsets[:-1]).T
+            for column, bins, signals in zip(columns, located, out, strict=True):
+                signals[:] = column.signals(bins, own.spread(self.n_classes) if own else 0.0)
+        return out.reshape(-1, len(rows), self.n_classes).transpose(1, 0, 2), None
+
+    def score(self, rows: Array, out: Array, own: Own | None = None) -> None:
+        if own is not None or self.stand_in():
+            return super().score(rows, out, own)
+        columns, grid = self.bins()
+        if self._evidence is None:
+            weighted = zip(columns, self.weights.reshape(-1, 2), strict=True)
+            tables = [np.tensordot(weights, column.signals(), 1) for column, weights in weighted]
+            self._evidence = Evidence(None, np.zeros(0, np.int32), np.concatenate(tables).ravel())
+        offsets = np.arange(0, rows.size + 1, rows.shape[1])
+        nothing, lengths = np.zeros((1, self.n_classes)), np.zeros(len(out))
+        bins = grid.locate(rows).ravel()
+        return add_evidence(offsets, bins, None, *self._evidence, nothing, out, lengths)
+
+    def needs_refit(self, rows: Array, own: Own) -> Array | None:
+        # Without a row, the edges and the smoothing may be others.
+        return None if self.stand_in() else np.ones(len(rows), bool)
+
+    def state(self) -> State:
+        return buckets.pack(self.columns)
+
+    def restore(self, state: State) -> None:
+        columns = buckets.unpack(state, self.n_classes)
+        if len(columns) != len(self.columns):
+            raise ValueError("the buckets do not match their columns")
+        self.columns = columns
+        self.changed()
+
+
+@kernel
+def _columns(X: Array, out: Array) -> None:
+    """Transpose, with one bit pattern for zero and one for missing."""
+    for first in range(0, len(X), 64):
+        for j in range(X.shape[1]):
+            for i in range(first, min(first + 64, len(X))):
+                x = np.float64(X[u64(i), j])
+                out[j, u64(i)] = x + 0.0 if x == x else np.nan
+
+
+@kernel
+def _locate(X: Array, edges: Array, edge_offsets: Array, bin_offsets: Array, out: Array) -> None:
+    """A binary search without branches, each step taken for a tile of rows at once."""
+    for first in range(0, len(X), 64):
+        stop = min(first + 64, len(X))
+        for j in range(X.shape[1]):
+            start, size = edge_offsets[j], edge_offsets[j + 1] - edge_offsets[j] + 1
+            for i in range(first, stop):
+                out[u64(i), j] = start
+            while size > 1:
+                half = size // 2
+                for i in range(first, stop):
+                    at = out[u64(i), j]
+                    out[u64(i), j] = at + half * (edges[u64(at + half - 1)] < X[u64(i), j])
+                size -= half
+            for i in range(first, stop):
+                present = X[u64(i), j] == X[u64(i), j]
+                out[u64(i), j] = bin_offsets[j] + present * (out[u64(i), j] - start + 1)

@@ -1,0 +1,57 @@
+"""Categorical likelihood: a multinomial with one draw a row."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesic.arrays import Array
+from bayesic.families.count_table import View
+from bayesic.families.counts import Totals
+from bayesic.families.features import Categories
+from bayesic.families.multinomial import Multinomial
+from bayesic.text.bag import Bag
+from bayesic.text.strings import Strings
+
+
+class Categorical(Multinomial):
+    """P(value | class) = (count + alpha) / (class total + S * alpha), for S values."""
+
+    kind = "categorical"
+    has_length = False
+    firmness = 4.0
+
+    def start(self, share: float, plain: bool) -> Array:
+        return np.array([1.0 if plain else share])
+
+    def _once(self, bag: Bag, order: int) -> Bag:
+        return bag.keep(bag.ids >= 0) if bag.ids.min(initial=0) < 0 else bag
+
+
+class TunedCategorical(Categorical):
+    """Evidence log P(class | value) / P(class), with one row of the class prior added to a value.
+
+    A rare value then says little, however uneven the classes are. Missing is a value too.
+    """
+
+    features: Categories
+
+    def dropped(self) -> Array:
+        if not self.plain:
+            return super().dropped()
+        missing = self.features.ids(Strings.of([""]))
+        return missing[missing >= 0]
+
+    def _weighted_gain(
+        self, view: View, order: int, weights: Array, zeros: bool
+    ) -> tuple[Any, Any]:
+        if self.plain:
+            return super()._weighted_gain(view, order, weights, zeros)
+        rows = self.class_rows.take(view.classes) - view.removed()
+        all_rows = self.class_rows.sum() - (view.own.weight[view.entries] if view.own else 0.0)
+        lift = view.counts * all_rows / np.maximum(rows, 1e-300)
+        return weights[0] * np.log1p(lift), -weights[0] * np.log1p(view.totals)
+
+    def _weighted_per_class(self, totals: Totals, order: int, weights: Array, zeros: bool) -> Array:
+        if self.plain:
+            return super()._weighted_per_class(totals, order, weights, zeros)
+        return np.zeros((1, self.n_classes))

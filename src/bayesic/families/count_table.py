@@ -1,0 +1,312 @@
+"""How often each feature was seen in each class."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesic.arrays import Array, offsets_of, with_room
+from bayesic.families.family import Own, State
+from bayesic.kernels import i64, inline, kernel, u64
+from bayesic.text.bag import Bag
+from bayesic.text.vocabulary import KeyTable
+
+# With more classes, most counts are zero and only the others are kept.
+_DENSE_CLASSES = 4
+_DENSE_CELLS = 1 << 23
+# Fractional weights leave a remainder of about this share when they are taken back.
+ROUNDING = 1e-9
+
+
+class View(NamedTuple):
+    """A copy of some features' counts. Entry r holds the cells `offsets[r]:offsets[r + 1]`.
+
+    A class with no cell has a count of zero. A feature may have several entries, each without
+    a different row's own contribution.
+    """
+
+    features: Array  # per entry
+    totals: Array  # per entry: the sum of its counts
+    offsets: Array
+    entries: Array  # per cell
+    classes: Array  # per cell
+    counts: Array  # per cell
+    own: Own | None  # per entry: the class and amount that were left out
+
+    def removed(self) -> Any:
+        """Per cell, the amount that was left out."""
+        if self.own is None:
+            return 0.0
+        return self.own.weight[self.entries] * (self.own.y[self.entries] == self.classes)
+
+
+class CountTable:
+    """Counts by feature and class, which grow and shrink in place.
+
+    With few classes they are a dense matrix. Otherwise each feature has a run of (class, count)
+    cells that moves to the end when it outgrows its place, and becomes a full row once it is
+    long enough to be slow to search.
+    """
+
+    def __init__(self, n_classes: int, n_features: int = 0) -> None:
+        self.n_classes, self.n_features = n_classes, 0
+        self.class_totals = np.zeros(n_classes)
+        self.dense = n_classes <= _DENSE_CLASSES or 0 < n_features * n_classes <= _DENSE_CELLS
+        self._runs = None if self.dense else np.zeros((0, 2), np.int64)  # start, size
+        self._classes = np.zeros(0, np.int32)
+        self._counts = np.zeros(0)
+        self._used = np.zeros(2, np.int64)  # cells, features with any count
+        self._track_live = n_features == 0
+        self.reserve(n_features)
+
+    @property
+    def n_live(self) -> int:
+        """How many features have any count. Kept only by a table that began with no features."""
+        return int(self._used[1])
+
+    @property
+    def n_cells(self) -> int:
+        return self.n_features * self.n_classes if self.dense else int(self._used[0])
+
+    def reserve(self, n_features: int) -> None:
+        if n_features > self.n_features:
+            self.n_features = n_features
+            if self._runs is None:
+                self._counts = with_room(self._counts, n_features * self.n_classes)
+            else:
+                self._runs = with_room(self._runs, n_features)
+
+    def add(self, bag: Bag, y: Array, weight: Array) -> None:
+        row = done = 0
+        while True:
+            tables = self._runs, self._classes, self._counts, self.class_totals, self._used
+            row, done = _add(*bag, y, weight, row, done, self._track_live, *tables)
+            if row == len(y):
+                return
+            room = 2 * len(self._counts) + 64 * self.n_classes
+            self._classes, self._counts = (with_room(a, room) for a in tables[1:3])
+
+    def add_cells(self, features: Array, classes: Array, counts: Array) -> None:
+        self.add(Bag.one_each(features), classes, counts)
+
+    def cells(self) -> tuple[Array, Array, Array]:
+        """The features, classes and counts of the cells that are not zero, by feature."""
+        view = self.view()
+        filled = np.flatnonzero(view.counts != 0)
+        return view.entries[filled], view.classes[filled], view.counts[filled]
+
+    def matrix(self, features: Array | None = None) -> Array:
+        """The counts of some or all features, shape (n_features, n_classes)."""
+        view = self.view(features)
+        if self.dense:
+            return view.counts.reshape(-1, self.n_classes)
+        matrix = np.zeros((len(view.features), self.n_classes))
+        matrix[view.entries, view.classes] = view.counts
+        return matrix
+
+    def holds(self, features: Array, classes: Array, counts: Array) -> bool:
+        """Is each of these cells, whose features may repeat, at least this large?"""
+        if (features < 0).any():
+            return False
+        view = self.view(np.unique(features))
+        index = KeyTable()
+        held = view.features[view.entries].astype(np.int64) * self.n_classes + view.classes
+        index.ids(held.view(np.uint64), grow=True)
+        at = index.ids((features.astype(np.int64) * self.n_classes + classes).view(np.uint64))
+        if (at < 0).any():
+            return False
+        return bool((np.bincount(at, counts, len(held)) * (1 - ROUNDING) <= view.counts).all())
+
+    def view(self, features: Array | None = None, own: Own | None = None) -> View:
+        """The counts of some or all features, each less its amount in `own`."""
+        if features is None:
+            features = np.arange(self.n_features, dtype=np.int32)
+        if self._runs is None:
+            offsets = np.arange(0, (len(features) + 1) * self.n_classes, self.n_classes)
+        else:
+            offsets = offsets_of(self._runs[features, 1])
+        n = offsets[-1]
+        cells = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n)
+        view = View(features, np.empty(len(features)), offsets, *cells, own)
+        _gather(self._runs, self._classes, self._counts, *(own or _NOTHING), *view[:-1])
+        return view
+
+    def view_for(self, bag: Bag, own: Own | None) -> tuple[View, Bag]:
+        """The counts that scoring `bag` needs, and `bag` with entries in the place of features.
+
+        With `own`, a row must hold each feature once.
+        """
+        n = len(bag.ids)
+        recent = np.zeros(min(1 << n.bit_length(), 1 << 17), np.int32)
+        features, local = np.empty(n, np.int32), np.empty(n, np.int32)
+        left = Own(np.empty(n, np.int32), np.empty(n))
+        n = _entries(*bag, *(own or _NOTHING), recent, features, *left, local)
+        view = self.view(features[:n], own and Own(left.y[:n], left.weight[:n]))
+        return view, Bag(bag.offsets, local, bag.amounts)
+
+    def state(self) -> State:
+        features, classes, counts = self.cells()
+        sizes = np.bincount(features, minlength=self.n_features)
+        return {"sizes": sizes, "classes": classes, "counts": counts}
+
+    def restore(self, state: State) -> None:
+        sizes, classes = state["sizes"], state["classes"].astype(np.uint32)
+        counts = state["counts"].astype(np.float64)
+        fits = len(sizes) == self.n_features and sizes.sum() == len(classes) == len(counts)
+        if not fits or (classes >= self.n_classes).any():
+            raise ValueError("the counts do not match their features and classes")
+        features = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        self.add_cells(features, classes.view(np.int32), counts)
+
+
+_NOTHING = Own(np.zeros(0, np.int32), np.zeros(0))
+
+
+@inline
+def _less(count: float, amount: float) -> float:
+    left = count - amount
+    return left if left > ROUNDING * amount else 0.0
+
+
+@inline
+def _cell(
+    feature: int, c: int, width: int, runs: Array, classes: Array, counts: Array, used: Array
+) -> int:
+    """Find or make the feature's cell for class `c`. There is room for `width` more cells."""
+    start, size = i64(runs[feature, 0]), i64(runs[feature, 1])
+    if size == width:
+        return start + c  # type: ignore[no-any-return]
+    for at in range(start + size - 1, start - 1, -1):
+        if classes[u64(at)] == c:
+            return at
+    if size & (size - 1) == 0:  # a run has room for a power of two
+        end, full = used[0], size >= max(4, width // 8) or 2 * size >= width
+        for k in range(width if full else 0):
+            classes[u64(end + k)] = k
+        for k in range(size):
+            to = u64(end + (classes[u64(start + k)] if full else k))
+            classes[to], counts[to] = classes[u64(start + k)], counts[u64(start + k)]
+        runs[feature, 0] = start = end
+        used[0] += width if full else max(1, 2 * size)
+        if full:
+            runs[feature, 1] = width
+            return start + c  # type: ignore[no-any-return]
+    classes[u64(start + size)] = c
+    runs[feature, 1] = size + 1
+    return start + size  # type: ignore[no-any-return]
+
+
+@kernel
+def _add(
+    offsets: Array,
+    ids: Array,
+    amounts: Array | None,
+    y: Array,
+    weight: Array,
+    first_row: int,
+    first: int,
+    track_live: bool,
+    runs: Array | None,
+    classes: Array,
+    counts: Array,
+    totals: Array,
+    used: Array,
+) -> tuple[int, int]:
+    """Count from entry `first` on, until the cells run out. Returns the row and entry reached."""
+    width = len(totals)
+    for row in range(first_row, len(y)):
+        c, row_weight, added, stop = i64(y[row]), weight[row], 0.0, -1
+        for t in range(max(first, offsets[row]), offsets[row + 1]):
+            feature = i64(ids[u64(t)])
+            if feature < 0:
+                continue
+            if runs is None:
+                start, size = feature * width, width
+                at = start + c
+            else:
+                if used[0] + width > len(counts):
+                    stop = t
+                    break
+                at = _cell(u64(feature), c, width, runs, classes, counts, used)
+                start, size = runs[u64(feature), 0], runs[u64(feature), 1]
+            amount = row_weight if amounts is None else row_weight * amounts[u64(t)]
+            old = counts[u64(at)]
+            counts[u64(at)] = new = old + amount if row_weight >= 0 else _less(old, -amount)
+            added += amount if row_weight >= 0 else new - old
+            if track_live and (old == 0) != (new == 0):
+                others = 0
+                for k in range(start, start + size):
+                    others += counts[u64(k)] != 0
+                    if others > 4:
+                        break
+                used[1] += (others == 1) if old == 0 else -i64(others == 0)
+        totals[c] = totals[c] + added if row_weight >= 0 else _less(totals[c], -added)
+        if stop >= 0:
+            return row, stop
+    return len(y), 0
+
+
+@kernel
+def _gather(
+    runs: Array | None,
+    classes: Array,
+    counts: Array,
+    own_class: Array,
+    own_amount: Array,
+    features: Array,
+    totals: Array,
+    offsets: Array,
+    out_entries: Array,
+    out_classes: Array,
+    out_counts: Array,
+) -> None:
+    for entry in range(len(features)):
+        to, size = offsets[entry], offsets[entry + 1] - offsets[entry]
+        start = features[entry] * size if runs is None else runs[u64(features[entry]), 0]
+        own = own_class[entry] if len(own_class) else -1
+        total = 0.0
+        for k in range(size):
+            c = k if runs is None else classes[u64(start + k)]
+            count = counts[u64(start + k)]
+            if c == own:
+                count = _less(count, own_amount[entry])
+            out_entries[u64(to + k)], out_classes[u64(to + k)] = entry, c
+            out_counts[u64(to + k)] = count
+            total += count
+        totals[entry] = total
+
+
+@kernel
+def _entries(
+    offsets: Array,
+    ids: Array,
+    amounts: Array | None,
+    y: Array,
+    weight: Array,
+    recent: Array,
+    features: Array,
+    own_class: Array,
+    own_amount: Array,
+    local: Array,
+) -> int:
+    """Give each (feature, own class, own amount) an entry, shared with a recent equal one."""
+    n, mask = 0, u64(len(recent) - 1)
+    for row in range(len(offsets) - 1):
+        c, row_weight = (y[row], weight[row]) if len(y) else (0, 0.0)
+        for t in range(offsets[row], offsets[row + 1]):
+            feature = ids[u64(t)]
+            entry = -1
+            if feature >= 0:
+                amount = row_weight if amounts is None else row_weight * amounts[u64(t)]
+                slot = u64(feature + 40503 * c + 30011 * i64(min(amount, 1e9))) & mask
+                entry = i64(recent[slot]) - 1
+                at = u64(max(entry, 0))
+                same = (features[at] == feature) & (own_class[at] == c) & (own_amount[at] == amount)
+                if (entry < 0) | (not same):
+                    features[u64(n)], own_class[u64(n)], own_amount[u64(n)] = feature, c, amount
+                    entry = n
+                    n += 1
+                    recent[slot] = n
+            local[u64(t)] = entry
+    return n

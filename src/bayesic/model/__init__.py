@@ -1,0 +1,1 @@
+"""The model: schema, learning, tuning, scoring, explanation and its file."""

@@ -1,0 +1,294 @@
+"""The few numbers that are fitted on left-out scores: weights, length powers and class biases."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesic import threads
+from bayesic.arrays import Array
+from bayesic.families.family import Own, State
+from bayesic.model import labels, newton
+from bayesic.model.newton import Quadratic, Trials
+from bayesic.model.sample import MOST_ROWS, Drawn
+from bayesic.model.statistics import Encoded, Statistics
+
+# With fewer rows than this nothing is tuned, and the model scores by the textbook.
+FEWEST_ROWS = 20
+_MOST_WEIGHTS = _MOST_BIASES = 400
+_POWER, _POWER_FIRMNESS, _BIAS_FIRMNESS = 0.5, 50.0, 0.5
+
+
+class Layout:
+    """Which parameter is which. In a very wide table, neighbouring columns share a weight."""
+
+    def __init__(self, statistics: Statistics) -> None:
+        families = statistics.families
+        sizes = [len(family.weights) for family in families]
+        self.ends = np.cumsum(sizes)
+        self.with_length = [index for index, family in enumerate(families) if family.has_length]
+        self.n_columns = sum(1 if f.has_length else len(f.names) for f in families)
+        together = -(-sum(sizes) // _MOST_WEIGHTS)
+        seen: Counter[str] = Counter()
+        numbers: dict[object, int] = {}
+        shared, groups, firmness = [], [], []
+        for index, (family, size) in enumerate(zip(families, sizes, strict=True)):
+            each = size if family.has_length else size // len(family.names) or 1
+            for signal in range(size):
+                column = (seen[family.kind] + signal // each) // together
+                key = (index if family.has_length else (family.kind, column), signal % each)
+                if key not in numbers:
+                    groups.append(self.with_length.index(index) if family.has_length else -1)
+                    firmness.append(family.firmness)
+                shared.append(numbers.setdefault(key, len(numbers)))
+            seen[family.kind] += size // each
+        self.shared, self.groups = np.array(shared), np.array(groups)
+        self.firmness = np.array(firmness)
+        self.n_weights, self.n_classes = len(groups), len(statistics.classes)
+        self.n_biases = self.n_classes if self.n_classes <= _MOST_BIASES else 0
+        self.biases_from = self.n_weights + len(self.with_length)
+        self.size = self.biases_from + self.n_biases
+
+    def sample_size(self) -> int:
+        """As many rows as tuning gains from, and can afford."""
+        cells = self.n_classes * max(self.n_weights, len(self.shared) // 8)
+        enough = 8000 if self.with_length else MOST_ROWS
+        return max(min(enough, 4_000_000 // cells), 300)
+
+
+@dataclass
+class Tuning:
+    """What left-out rows have shown so far, in a form that later rows and other models add to.
+
+    `summary` is the quadratic that matches those rows' loss. Rows scored by a much smaller model
+    say less about this one, so it fades as the model grows. The signals of rows that arrive a few
+    at a time wait in `pending` until there are enough of them.
+    """
+
+    layout: Layout
+    classes: Array
+    values: Array | None = None
+    summary: Quadratic | None = None
+    copies: Array | None = None  # for each weight, how many signals are the same as its own
+    tuned_at: float = 0.0  # the model's number of rows when `values` were fitted
+    pending: list[Trials] = field(default_factory=list)
+    pending_shares: Array | None = None
+
+    @classmethod
+    def none(cls, statistics: Statistics) -> Tuning:
+        return cls(Layout(statistics), statistics.classes)
+
+    @property
+    def bias(self) -> Array | None:
+        if self.values is None or not self.layout.n_biases:
+            return None
+        return self.values[self.layout.biases_from :]
+
+    def is_current(self, statistics: Statistics) -> bool:
+        return self.values is not None and _size(statistics) <= 4 * self.tuned_at
+
+    def apply(self, statistics: Statistics) -> None:
+        """Hand the families their weights."""
+        layout, families = self.layout, statistics.families
+        if is_tiny(statistics) or not statistics.settings.tuned:
+            for family in families:
+                family.weigh(family.start(1.0, plain=True), 0.0, plain=True)
+            return
+        values = self._prior(statistics)[0] if self.values is None else self.values
+        powers = dict(zip(layout.with_length, values[layout.n_weights :].tolist(), strict=False))
+        for index, weights in enumerate(np.split(values[layout.shared], layout.ends[:-1])):
+            families[index].weigh(weights, powers.get(index, 0.0), plain=False)
+
+    def _prior(self, statistics: Statistics) -> tuple[Array, Quadratic]:
+        layout = self.layout
+        copies = np.ones(layout.n_weights) if self.copies is None else self.copies
+        # Columns overlap, so the more there are, the less each should count.
+        share = min(1.0, 1.5 / np.sqrt(layout.n_columns * np.mean(1 / copies)))
+        centre, firmness = np.zeros(layout.size), np.full(layout.size, _BIAS_FIRMNESS)
+        centre[layout.shared] = np.concatenate([f.start(share, False) for f in statistics.families])
+        centre[: layout.n_weights] /= copies
+        firmness[: layout.n_weights] = layout.firmness * copies
+        centre[layout.n_weights : layout.biases_from] = _POWER
+        firmness[layout.n_weights : layout.biases_from] = _POWER_FIRMNESS
+        return centre, Quadratic(np.diag(firmness), firmness * centre)
+
+    def _bounds(self) -> tuple[Array, Array]:
+        # Leaving a row out tilts the counts against its class: a negative weight would learn that.
+        low, high = np.zeros(self.layout.size), np.full(self.layout.size, np.inf)
+        low[self.layout.biases_from :] = -np.inf
+        high[self.layout.n_weights : self.layout.biases_from] = 1.0
+        return low, high
+
+    def trials(self, statistics: Statistics, encoded: Encoded, own: Own, weight: Array) -> Trials:
+        """The signals of learned rows, each left out."""
+        layout = self.layout
+        found = [f.signals(rows, own) for f, rows in zip(statistics.families, encoded, strict=True)]
+        signals = np.concatenate([s.transpose(0, 2, 1) for s, _ in found], axis=2)
+        if layout.n_weights < len(layout.shared):
+            order = np.argsort(layout.shared, kind="stable")
+            firsts = np.searchsorted(layout.shared[order], np.arange(layout.n_weights))
+            signals = np.add.reduceat(signals[..., order], firsts, axis=2)
+        signals = np.subtract(signals, signals[np.arange(len(weight)), own.y][:, None], order="C")
+        log_lengths = np.empty((len(weight), len(layout.with_length)))
+        for group, index in enumerate(layout.with_length):
+            log_lengths[:, group] = np.log(np.maximum(found[index][1], 1.0))  # type: ignore[arg-type]
+        # A row with no evidence gets the class prior whatever the tuning is.
+        weight = weight * (np.abs(signals).max((1, 2)) > 1e-9)
+        return Trials(signals.clip(-1e6, 1e6, out=signals), log_lengths, own.y, weight)
+
+    def trials_of(self, statistics: Statistics, drawn: Drawn) -> Trials:
+        cells = len(self.layout.shared) * self.layout.n_classes
+
+        def work(span: tuple[int, int]) -> list[Trials]:
+            found = []
+            for start, piece in drawn.table.slice(*span).pieces(cells // 2 + 1):
+                rows = slice(span[0] + start, span[0] + start + piece.n_rows)
+                own = Own(drawn.own.y[rows], drawn.own.weight[rows])
+                found.append(
+                    self.trials(statistics, statistics.encode(piece), own, drawn.weight[rows])
+                )
+            return found
+
+        n, n_jobs = drawn.table.n_rows, statistics.settings.n_jobs
+        parts = threads.each(work, threads.spans(n, drawn.table.size() + n * cells, n_jobs))
+        return _joined([trials for part in parts for trials in part])
+
+    def observe(self, statistics: Statistics, trials: Trials, now: bool = False) -> bool:
+        """Take in left-out rows. Refit, and say so, if enough of all classes are waiting."""
+        shares = statistics.class_weights / statistics.class_weights.sum()
+        if self.pending_shares is None or np.abs(shares - self.pending_shares).sum() > 0.5:
+            self.pending, self.pending_shares = [], shares  # those came from another kind of model
+        self.pending.append(trials)
+        most = max(100_000 // trials.signals[0].size, 2 * FEWEST_ROWS)
+        wanted = max(min(_size(statistics), self.layout.sample_size(), 5 * most) // 10, FEWEST_ROWS)
+        n_pending = sum(len(part.y) for part in self.pending)
+        if not now and (n_pending < wanted or (len(trials.y) == 1 and n_pending % 4)):
+            return False
+        trials = _joined(self.pending)
+        weight = _representative(trials, shares) if trials.weight.sum() >= FEWEST_ROWS else None
+        if weight is None:
+            self.pending = [_newest(trials, most // len(shares) + 1)]
+        else:
+            self.pending, self.pending_shares = [], None
+            self._refit(statistics, trials._replace(weight=weight), np.log(shares.clip(1e-300)))
+        return weight is not None
+
+    def _refit(self, statistics: Statistics, trials: Trials, offset: Array) -> None:
+        layout, size = self.layout, _size(statistics)
+        if self.copies is None:
+            self.copies = _copies(trials.signals)
+        start, prior = self._prior(statistics)
+        if self.values is not None and self.summary is not None:
+            start, fade = self.values, min(self.tuned_at / size, 1.0) ** 2
+            self.summary = Quadratic(fade * self.summary.curvature, fade * self.summary.pull)
+            prior = prior.plus(self.summary)
+        else:  # Newton's method is lost among scores that are far too sure
+            damping = np.exp(-_POWER * trials.log_lengths.mean(0))
+            scale = np.append(damping, 1.0)[layout.groups] * start[: layout.n_weights]
+            spread = np.abs(trials.signals[:256] @ scale).mean()
+            start[: layout.n_weights] *= min(1.0, 3 / max(spread, 1e-9))
+        self.values, near = newton.fit(
+            trials, layout.groups, offset, prior, start, *self._bounds(), statistics.settings.n_jobs
+        )
+        self.summary = near if self.summary is None else self.summary.plus(near)
+        self.tuned_at = size
+
+    def for_classes(self, statistics: Statistics) -> Tuning:
+        """This tuning, carried over to statistics whose classes may be others."""
+        if statistics.classes is self.classes:
+            return self
+        new = Tuning(Layout(statistics), statistics.classes, copies=self.copies)
+        if self.values is not None and self.summary is not None:
+            first, places = self.layout.biases_from, labels.places(new.classes, self.classes)
+            places = (
+                places[: new.layout.n_biases]
+                if self.layout.n_biases
+                else np.full(new.layout.n_biases, -1)
+            )
+            source = np.append(np.arange(first), np.where(places < 0, -1, first + places))
+            curvature, pull = (np.pad(part, (0, 1)) for part in self.summary)
+            new.summary = Quadratic(curvature[source][:, source], pull[source])
+            new.values, new.tuned_at = np.append(self.values, 0.0)[source], self.tuned_at
+        return new
+
+    @classmethod
+    def merged(cls, tunings: list[Tuning], statistics: Statistics) -> Tuning:
+        """The tuning that suits the left-out rows of all the parts."""
+        total = cls.none(statistics)
+        for part in (tuning.for_classes(statistics) for tuning in tunings):
+            if part.summary is not None:
+                total.summary = total.summary.plus(part.summary) if total.summary else part.summary
+                total.copies, total.tuned_at = part.copies, total.tuned_at + part.tuned_at
+        if total.summary is not None:
+            total.values = total._prior(statistics)[1].plus(total.summary).lowest(*total._bounds())
+        return total
+
+    def state(self) -> State:
+        state: State = {}
+        if self.values is not None and self.summary is not None and self.copies is not None:
+            state = {"values": self.values, "copies": self.copies, **self.summary._asdict()}
+            state["tuned_at"] = np.array(self.tuned_at)
+        if self.pending and self.pending_shares is not None:
+            state |= {"shares": self.pending_shares, **_joined(self.pending)._asdict()}
+        return state
+
+    def restore(self, state: State) -> None:
+        state, layout = (
+            {name: array.astype(np.float64) for name, array in state.items()},
+            self.layout,
+        )
+        if "values" in state:
+            n = layout.size
+            self.values, self.copies = state["values"].reshape(n), state["copies"]
+            self.summary = Quadratic(state["curvature"].reshape(n, n), state["pull"].reshape(n))
+            self.tuned_at = float(state["tuned_at"])
+        if "shares" in state:
+            n = len(y := state["y"].astype(np.int32).clip(0, layout.n_classes - 1))
+            signals = state["signals"].reshape(n, layout.n_classes, layout.n_weights)
+            log_lengths = state["log_lengths"].reshape(n, len(layout.with_length))
+            self.pending = [Trials(signals, log_lengths, y, state["weight"].reshape(n))]
+            self.pending_shares = state["shares"]
+
+
+def _size(statistics: Statistics) -> float:
+    """The number of rows, whether they were repeated or given as weights."""
+    return max(float(statistics.class_weights.sum()), statistics.n_rows)
+
+
+def is_tiny(statistics: Statistics) -> bool:
+    return _size(statistics) < FEWEST_ROWS
+
+
+def _joined(parts: list[Trials]) -> Trials:
+    return parts[0] if len(parts) == 1 else Trials(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _newest(trials: Trials, per_class: int) -> Trials:
+    classes = np.unique(trials.y)
+    rows = np.sort(np.concatenate([np.flatnonzero(trials.y == c)[-per_class:] for c in classes]))
+    return Trials(*(array[rows] for array in trials))
+
+
+def _representative(trials: Trials, shares: Array) -> Array | None:
+    """Weights under which the rows stand for the model's classes, or None if they cannot."""
+    n_classes = np.count_nonzero(shares)
+    found = np.bincount(trials.y, trials.weight, len(shares))
+    expected = shares * found.sum()
+    if n_classes < 2:
+        return None
+    surprise = 2 * found @ np.log((found + 1e-12) / (expected + 1e-12))  # about chi-squared
+    if surprise < n_classes + 4 * np.sqrt(2 * n_classes) or np.allclose(found, expected, rtol=0.2):
+        return trials.weight
+    if (np.bincount(trials.y, trials.weight > 0, len(shares)) < np.minimum(expected - 2, 5)).any():
+        return None
+    return trials.weight * (expected / np.maximum(found, 1e-300))[trials.y]  # type: ignore[no-any-return]
+
+
+def _copies(signals: Array) -> Array:
+    """For each signal, how many are the same as it, itself included."""
+    some = signals[:512].reshape(-1, signals.shape[2])
+    prints = (np.cos(np.arange(len(some)))[:, None] * some).sum(0)
+    same = np.isclose(prints[:, None], prints, rtol=1e-9, atol=0) & (np.abs(prints) > 1e-9)
+    return np.maximum(same.sum(1), 1.0)  # type: ignore[no-any-return]

@@ -1,0 +1,244 @@
+"""Data frames, arrays and lists, as columns that a model can pick from."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayesic.arrays import Array
+from bayesic.messages import BayesicError
+from bayesic.sources.contract import ColumnType
+from bayesic.sources.table import Cells, arrow_strings, is_missing
+
+NUMBER, DATE = ColumnType("number"), ColumnType("date")
+STRING, TEXT = ColumnType("string"), ColumnType("text")
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+@dataclass(slots=True)
+class Frame:
+    """Columns in the user's own form. Only those that are asked for get converted."""
+
+    n_rows: int
+    width: int
+    column: Callable[[int], Any]
+    names: list[str] | None = None
+    matrix: Any = None  # all columns at once, if all are numbers
+    texts: bool = False  # a bare sequence of texts
+    ragged: bool = False  # rows are dicts, which may leave any column out
+
+    def cells(self, index: int) -> tuple[Cells, ColumnType]:
+        try:
+            cells, kind = to_cells(self.column(index))
+        except (TypeError, pa.ArrowException) as error:
+            raise TypeError(
+                f"Column {self.names[index] if self.names else index!r}: each argument must be a "
+                f"string or a number, a date or a list of tokens ({error}). Leave the column out."
+            ) from None
+        return cells, TEXT if self.texts else kind
+
+    def without(self, index: int) -> Frame:
+        kept = [i for i in range(self.width) if i != index]
+        names = self.names and [self.names[i] for i in kept]
+        matrix = None if self.matrix is None else np.delete(self.matrix, index, 1)
+        return Frame(
+            self.n_rows,
+            len(kept),
+            lambda i: self.column(kept[i]),
+            names,
+            matrix,
+            False,
+            self.ragged,
+        )
+
+
+def frame(X: Any, rows_of_strings: bool) -> Frame:
+    """Look at `X`. Lists of strings within a list are rows if `rows_of_strings`, else tokens."""
+    if isinstance(X, list | tuple):
+        return _from_list(X if isinstance(X, list) else list(X), rows_of_strings)
+    if isinstance(X, np.ndarray):
+        return _from_array(np.asarray(X), rows_of_strings)
+    if isinstance(X, str | bytes):
+        raise BayesicError(
+            "X is one string, where a list of texts belongs. Pass [text] for one text, "
+            "or bayesic.read(path) for a file."
+        )
+    if hasattr(X, "tocsr"):
+        return _from_matrix(X.tocsr() if X.ndim == 2 else X.toarray())
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return _from_pandas(X)
+    if isinstance(X, Mapping):
+        return _from_columns(X)
+    if isinstance(X, pa.Array | pa.ChunkedArray) or (hasattr(X, "dtype") and hasattr(X, "name")):
+        return Frame(len(X), 1, lambda _: X, texts=to_cells(X[:1])[1] in (STRING, TEXT))
+    if hasattr(X, "__arrow_c_stream__"):
+        table = X.to_arrow() if hasattr(X, "to_arrow") else pa.table(X)
+        return Frame(table.num_rows, table.num_columns, table.column, table.column_names)
+    if hasattr(X, "__array__"):
+        return _from_array(np.asarray(X), rows_of_strings)
+    if hasattr(X, "__iter__"):
+        return _from_list(list(X), rows_of_strings)
+    raise BayesicError(f"X is {type(X).__name__}. Pass texts, rows, a table, an array or a source.")
+
+
+def _from_matrix(matrix: Any) -> Frame:
+    if matrix.ndim != 2:
+        raise BayesicError(
+            f"X has {matrix.ndim} dimension(s), where rows and columns belong. Reshape your data: "
+            "X.reshape(-1, 1) for one column, X.reshape(1, -1) for one row."
+        )
+    if matrix.dtype.kind == "c":
+        raise BayesicError("Complex data not supported. Pass real and imaginary parts as columns.")
+    n_rows, width = matrix.shape
+    return Frame(n_rows, width, lambda index: matrix[:, index], matrix=matrix)
+
+
+def _from_array(array: Array, rows_of_strings: bool) -> Frame:
+    if array.dtype.kind in "biufc" or array.ndim not in (1, 2):
+        return _from_matrix(array)
+    if array.ndim == 1:
+        return _from_list(array.tolist(), rows_of_strings)
+    return Frame(len(array), array.shape[1], lambda index: array[:, index])
+
+
+def _from_pandas(table: Any) -> Frame:
+    names = [str(name) for name in table.columns.tolist()]
+    plain = all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(table.dtypes.tolist()))
+    matrix = table.to_numpy() if plain else None
+    labels = table.columns if table.columns.is_unique else None
+
+    def column(index: int) -> Any:
+        return table.iloc[:, index] if labels is None else table[labels[index]]
+
+    return Frame(len(table), len(names), column, names, matrix)
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> Frame:
+    values = list(columns.values())
+    if any(isinstance(v, str) or not hasattr(v, "__len__") for v in values):
+        return _from_list([columns], True)
+    lengths = sorted({len(column) for column in values})
+    if len(lengths) > 1:
+        raise BayesicError(f"The columns of X have different lengths: {lengths}. Make them equal.")
+    return Frame(sum(lengths), len(values), values.__getitem__, [str(name) for name in columns])
+
+
+def _from_list(rows: list[Any], rows_of_strings: bool) -> Frame:
+    first = _first(rows)
+    if first is None or isinstance(first, str | bytes):
+        return Frame(len(rows), 1, lambda _: rows, texts=True)
+    if isinstance(first, Mapping):
+        if not all(isinstance(row, Mapping) for row in rows):
+            raise BayesicError("X mixes dicts with other rows. Make every row a dict.")
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        names = [str(key) for key in keys]
+        return Frame(
+            len(rows), len(keys), lambda i: [row.get(keys[i]) for row in rows], names, ragged=True
+        )
+    if not hasattr(first, "__len__"):
+        return _from_matrix(np.zeros(len(rows)))
+    some = (cell for row in rows[:1000] if not is_missing(row) for cell in row)
+    if not rows_of_strings and all(isinstance(cell, str) for cell in some):
+        return Frame(len(rows), 1, lambda _: rows, texts=True)
+    for index, row in enumerate(rows):
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != len(first):
+            raise BayesicError(
+                f"Row {index} of X is not a row of {len(first)} cells like the first. "
+                "Write None for a missing cell."
+            )
+    if isinstance(first, np.ndarray) and first.dtype.kind in "biufc":
+        return _from_array(np.array(rows), True)
+    return Frame(len(rows), len(first), lambda index: [row[index] for row in rows])
+
+
+def _first(values: Sequence[Any]) -> Any:
+    return next((value for value in values if not is_missing(value)), None)
+
+
+def to_cells(column: Any) -> tuple[Cells, ColumnType]:
+    """One column of any library in a form that a `Table` holds, and its type."""
+    if isinstance(column, list | tuple | range):
+        return _list_cells(column if isinstance(column, list) else list(column))
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return arrow_cells(column)
+    if hasattr(column, "to_arrow"):
+        return arrow_cells(column.to_arrow())
+    if not isinstance(column.dtype, np.dtype) or column.dtype.kind in "mM":
+        return arrow_cells(pa.array(column, from_pandas=True))
+    column = np.asarray(column)
+    if column.dtype.kind in "biuf":
+        return column, STRING if column.dtype.kind == "b" else NUMBER
+    return _list_cells(column.tolist())
+
+
+def _list_cells(values: list[Any]) -> tuple[Cells, ColumnType]:
+    first = _first(values)
+    if first is None or isinstance(first, str | bytes | bool | np.bool_):
+        return values, STRING
+    if isinstance(first, Number):
+        try:
+            return np.array(values, np.float64), NUMBER
+        except ValueError:  # strings among the numbers
+            return values, STRING
+        except TypeError:
+            return np.array([None if is_missing(v) else v for v in values], np.float64), NUMBER
+    if isinstance(first, datetime.date | datetime.time | datetime.timedelta | np.datetime64):
+        return arrow_cells(pa.array(values, from_pandas=True))
+    if isinstance(first, list | tuple | set | frozenset | np.ndarray):
+        try:
+            return pa.array(values, pa.large_list(pa.large_string()), from_pandas=True), TEXT
+        except UnicodeError:
+            mended = [row and arrow_strings(list(row)).to_pylist() for row in values]
+            return _list_cells(mended)
+    if isinstance(first, Mapping):
+        raise TypeError("it holds a dict")
+    return values, STRING
+
+
+def arrow_cells(array: Any) -> tuple[Cells, ColumnType]:
+    if isinstance(array, pa.ChunkedArray):
+        wide = array.cast(pa.large_string()) if array.type == pa.string() else array
+        array = array.chunk(0) if array.num_chunks == 1 else wide.combine_chunks()
+    kind, types = array.type, pa.types
+    if kind == pa.string() or kind == pa.large_string():
+        return array, STRING
+    if types.is_float64(kind):
+        return _floats(array), NUMBER
+    if types.is_dictionary(kind):  # declared as categories, even if they are numbers
+        return array.dictionary.cast(pa.large_string()).take(array.indices), STRING
+    if types.is_integer(kind) and not array.null_count:
+        return array.to_numpy(), NUMBER
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+        return _floats(array.cast(pa.float64(), safe=False)), NUMBER
+    if types.is_date(kind):
+        return arrow_cells(array.cast(pa.timestamp("s")))
+    if types.is_temporal(kind):
+        ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64())
+        seconds = arrow_cells(ticks)[0] / _PER_SECOND[kind.unit]
+        return seconds, DATE if types.is_timestamp(kind) else NUMBER
+    if types.is_nested(kind):
+        if not hasattr(kind, "value_type") or types.is_floating(kind.value_type):
+            raise TypeError(f"it holds {kind}")
+        return array.cast(pa.large_list(pa.large_string())), TEXT
+    return array.cast(pa.large_string()), STRING
+
+
+def _floats(array: Any) -> Array:
+    """Read from the buffers, because Arrow's own `to_numpy` imports pandas."""
+    values = np.frombuffer(array.buffers()[1] or b"", np.float64, len(array), 8 * array.offset)
+    return np.where(present(array), values, np.nan) if array.null_count else values
+
+
+def present(array: Any) -> Array:
+    """Which cells of an Arrow array are not null."""
+    if not array.null_count:
+        return np.ones(len(array), bool)
+    bits = np.frombuffer(array.buffers()[0], np.uint8)[array.offset // 8 :]
+    skip = array.offset % 8
+    return np.unpackbits(bits, count=skip + len(array), bitorder="little")[skip:].view(bool)

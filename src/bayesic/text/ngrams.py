@@ -1,0 +1,133 @@
+"""Texts as the ids of their words, pairs of words, and longer runs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesic.arrays import Array, offsets_of
+from bayesic.kernels import kernel, u64
+from bayesic.sources.frames import present
+from bayesic.text.bag import Bag
+from bayesic.text.strings import Strings
+from bayesic.text.tokenizer import tokenize
+from bayesic.text.vocabulary import NO_KEY, KeyTable, Vocabulary
+
+# Stands for the start of a text, in the place of a pair's first word.
+_START = 2**31 - 1
+START_MARK = "<start>"
+
+
+class NGrams:
+    """One table for each length of run. A longer run is a shorter run's id and a word's id."""
+
+    def __init__(
+        self, longest: int, min_length: int, stop_words: Sequence[str], mark_start: bool
+    ) -> None:
+        self.words = Vocabulary()
+        self.runs = [KeyTable() for _ in range(longest - 1)]
+        self._min_length = min_length
+        self._mark_start = mark_start
+        self._stop_words = Vocabulary()
+        if stop_words:
+            # As given, for users' own tokens, and as our tokenizer spells them.
+            given = Strings.of(stop_words)
+            tokens, offsets = tokenize(given)
+            self._stop_words.ids(given, grow=True)
+            self._stop_words.ids(tokens.take(offsets[:-1][np.diff(offsets) == 1]), grow=True)
+
+    @property
+    def sizes(self) -> list[int]:
+        return [self.words.size, *(table.size for table in self.runs)]
+
+    def tokens(self, texts: Any) -> tuple[Strings, Array]:
+        """The tokens that count in an Arrow array of texts or token lists, and each row's offset."""
+        if hasattr(texts, "flatten"):
+            flat = texts.flatten()
+            tokens = Strings.from_arrow(flat)
+            offsets = offsets_of(np.where(present(texts), np.diff(texts.offsets.to_numpy()), 0))
+            wanted = [present(flat)]
+        else:
+            tokens, offsets = tokenize(Strings.from_arrow(texts))
+            wanted = []
+        if self._min_length > 1:
+            characters = offsets_of(tokens.data[: tokens.ends.max(initial=0)] & 0xC0 != 0x80)
+            wanted.append(characters[tokens.ends] - characters[tokens.starts] >= self._min_length)
+        if self._stop_words.size:
+            wanted.append(self._stop_words.ids(tokens) < 0)
+        if wanted:
+            kept = np.logical_and.reduce(wanted)
+            return tokens.take(kept), offsets_of(kept)[offsets]
+        return tokens, offsets
+
+    def encode(self, texts: Any, grow: bool) -> list[Bag]:
+        """One bag for each length, with an entry for each token: the run that ends there."""
+        tokens, offsets = self.tokens(texts)
+        words = ids = self.words.ids(tokens, grow)
+        bags = [Bag(offsets, words)]
+        for table in self.runs:
+            keys = np.empty(len(words), np.uint64)
+            _extend(offsets, ids, words, self._mark_start and ids is words, keys)
+            ids = table.ids(keys, grow)
+            bags.append(Bag(offsets, ids))
+        return bags
+
+    def translate(self, other: "NGrams", wanted: Sequence[Array], grow: bool) -> list[Array]:
+        """The ids here of `other`'s features, where `wanted`; elsewhere unknown."""
+        ids = [np.full(size, -1, np.int32) for size in other.sizes]
+        ids[0][wanted[0]] = self.words.ids(other.words.strings.take(wanted[0]), grow)
+        for order, table in enumerate(self.runs):
+            keys = other.runs[order].keys.copy()
+            _translate(keys, wanted[order + 1], ids[order], ids[0])
+            if grow:
+                table.reserve(len(keys))
+            ids[order + 1] = table.ids(keys, grow)
+        return ids
+
+    def names(self, order: int, ids: Array) -> list[str]:
+        """The text of some runs of `order + 1` tokens."""
+        if order == 0:
+            return self.words.strings.take(ids).decode()
+        keys = self.runs[order - 1].keys[ids]
+        heads, last = (keys >> 32).astype(np.int64), (keys & 0xFFFFFFFF).astype(np.int64)
+        named = iter(self.names(order - 1, heads[heads != _START]))
+        return [
+            f"{START_MARK if head == _START else next(named)} {word}"
+            for head, word in zip(heads.tolist(), self.names(0, last), strict=True)
+        ]
+
+    def state(self) -> dict[str, Array]:
+        runs = {f"runs{order + 2}": table.keys for order, table in enumerate(self.runs)}
+        return self.words.state() | runs
+
+    def restore(self, state: dict[str, Array]) -> None:
+        self.words.restore(state)
+        for order, table in enumerate(self.runs):
+            keys = state[f"runs{order + 2}"].astype(np.uint64)
+            heads = keys >> 32
+            if ((heads >= self.sizes[order]) & (heads != _START)).any() or (
+                keys & 0xFFFFFFFF >= self.words.size
+            ).any():
+                raise ValueError("a pair names a word that is not there")
+            table.reserve(len(keys))
+            table.ids(keys, grow=True)
+
+
+@kernel
+def _extend(offsets: Array, runs: Array, words: Array, mark_start: bool, keys: Array) -> None:
+    """Key each word with the run that ends just before it."""
+    for row in range(len(offsets) - 1):
+        before = _START if mark_start else -1
+        for t in range(offsets[row], offsets[row + 1]):
+            word = words[u64(t)]
+            keys[u64(t)] = NO_KEY if (before | word) < 0 else (u64(before) << u64(32)) | u64(word)
+            before = runs[u64(t)]
+
+
+@kernel
+def _translate(keys: Array, wanted: Array, runs: Array, words: Array) -> None:
+    for i in range(len(keys)):
+        head = keys[i] >> u64(32)
+        before, word = _START if head == _START else runs[head], words[keys[i] & u64(0xFFFFFFFF)]
+        lost = (before | word) < 0 or not wanted[i]
+        keys[i] = NO_KEY if lost else (u64(before) << u64(32)) | u64(word)
