@@ -28,6 +28,11 @@ def floats(values: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.float64(), len(values), buffers)
 
 
+def from_numpy(values: Array) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
 def booleans(mask: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.bool_(), len(mask), [None, _bits(mask)])
 

@@ -71,6 +71,13 @@ class TypedSource(Source):
         return read_tables([lambda: RawTable("The values given", known, iter([rows]))], job)
 
 
+def words_in(path: str) -> list[str]:
+    """A list of words, set apart by spaces, commas or line ends. A line may be a # comment."""
+    blocks = Input(path).text(Job(Request(), Options(), Notes()))
+    text = b"".join(block for block, _ in blocks).decode()
+    return re.sub(r"(?m)^#[ \t].*|,", " ", text).split()
+
+
 def _checked(options: Options) -> Options:
     separator, encoding = options.separator, options.encoding
     if separator:

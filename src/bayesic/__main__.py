@@ -1,0 +1,3 @@
+from bayesic.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""The `bayesic` command: it parses, calls the library and prints.
+
+Modules here import the library inside their functions, so that help needs no NumPy or Numba.
+"""
+
+import contextlib
+import gc
+import io
+import os
+import signal
+import sys
+from typing import NoReturn
+
+
+def main() -> NoReturn:
+    """Set up the process, run the command line and exit."""
+    # Kernels have their own threads, with which those of BLAS would only compete.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage.
+    gc.set_threshold(200_000)
+    # Unwinding removes temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+    from bayesic.cli.app import run
+
+    status = run(sys.argv[1:])
+    if status:
+        # Python would complain at exit of output that cannot be written.
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
+    gc.freeze()
+    sys.exit(status)
