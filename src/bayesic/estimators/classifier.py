@@ -15,6 +15,7 @@ from bayesic.model import file, labels, scores
 from bayesic.model.data import Data
 from bayesic.model.model import Model
 from bayesic.model.settings import Settings
+from bayesic.sources.frames import is_dask
 
 if TYPE_CHECKING:
     from bayesic.model.explanation import Explanations
@@ -151,7 +152,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. A weight counts like that many copies of its row."""
         model = Model(self._settings())
-        if _is_dask(X):
+        if is_dask(X):
             from bayesic.model import cluster
 
             cluster.fit_frame(model, X, y, sample_weight)
@@ -181,7 +182,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Any, then: Callable[[Array], Array] | None, joint: bool = False) -> Array:
         model = self._fitted
-        if _is_dask(X):
+        if is_dask(X):
             from bayesic.model import cluster
 
             return cluster.score_frame(model, X, then, joint)
@@ -192,7 +193,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """Each row's likeliest label."""
-        if _is_dask(X):
+        if is_dask(X):
             from bayesic.model import cluster
 
             return cluster.predict_frame(self._fitted, X)
@@ -253,10 +254,6 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: PathLike) -> None:
         """Write the model to a file, which is replaced in one step or not at all."""
         file.save(self.__dict__.get("_model") or Model(self._settings()), path)
-
-
-def _is_dask(X: Any) -> bool:
-    return hasattr(type(X), "npartitions")
 
 
 def _data(X: Any, y: Any, sample_weight: Any) -> Data:

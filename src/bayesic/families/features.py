@@ -169,6 +169,7 @@ class Columns(Features):
             block = table.numbers(positions if self._names else range(self.width))
             offsets, ids, amounts = sparse_rows(block)
         bag = Bag(offsets.astype(np.int64), ids.astype(np.int32, copy=False), amounts)
+        present = None
         if len(amounts) and not 0 <= amounts.min() <= amounts.max() <= 1e100:
             check_numbers(
                 amounts.astype(np.float64)[:, None],
@@ -178,8 +179,10 @@ class Columns(Features):
                 ),
                 counts=True,
             )
-            bag = bag.keep(~np.isnan(amounts))
-        return Rows([bag.keep(bag.amounts > 0).distinct(self.width) if binary else bag])
+            filled = ~np.isnan(amounts)
+            present = bag.row_sums(~filled) < self.width
+            bag = bag.keep(filled)
+        return Rows([bag.keep(bag.amounts > 0).distinct(self.width) if binary else bag], present)
 
     def translate(self, other: Self, wanted: Sequence[Array], grow: bool) -> list[Array]:
         return [np.arange(self.width, dtype=np.int32)]

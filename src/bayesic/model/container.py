@@ -27,7 +27,7 @@ def write(
     path: Path, header: dict[str, Any], arrays: dict[str, Array], private: bool, temporary: str
 ) -> None:
     """Replace `path` in one step, by way of a file beside it whose name ends in `temporary`."""
-    stored = {name: _narrow(array) for name, array in arrays.items()}
+    stored = {name: narrow(array) for name, array in arrays.items()}
     index = {name: [array.dtype.str, array.shape] for name, array in stored.items()}
     text = json.dumps(header | {"arrays": index}).encode()
     parts = [text, *(array.reshape(-1).view(np.uint8).data for array in stored.values())]
@@ -101,7 +101,7 @@ def damaged(path: Path) -> BayesicError:
     )
 
 
-def _narrow(array: Array) -> Array:
+def narrow(array: Array) -> Array:
     """Whole numbers from zero up, as counts mostly are, in the smallest type that holds them."""
     if array.size and array.min() >= 0 and (largest := array.max()) < 2**32:
         small = array.astype(np.min_scalar_type(int(largest)))

@@ -61,6 +61,12 @@ class Sample:
             part = table if len(kept) == table.n_rows else table.take(kept)
             self._keep([_Part(part, hashes[kept], labels[y[kept]], weight[kept], widths[kept])])
 
+    def __getstate__(self) -> dict[str, object]:
+        """Only the rows that count, and not the batches that they were cut from."""
+        if self._parts:
+            self._trim(self.size)
+        return self.__dict__
+
     def merge(self, other: Sample) -> None:
         self._keep(other._parts)
 

@@ -78,7 +78,8 @@ class Schema:
         blocks: dict[Any, list[int]] = {}
         for position in self.used:
             column = self.columns[position]
-            alone = column.is_text or column.kind == "categorical"
+            # A Bernoulli column stands alone because it must count its own missing cells.
+            alone = column.is_text or column.kind in ("categorical", "bernoulli")
             key = position if alone else (column.kind, column.kind == "binned" and column.chosen)
             blocks.setdefault(key, []).append(position)
         return [self._family(positions, settings, n_classes) for positions in blocks.values()]
@@ -98,11 +99,12 @@ class Schema:
             categories = Categories(column.any_case, count_missing=tunes_alpha)
             return (TunedCategorical if tunes_alpha else Categorical)(*basics, categories, (alpha,))
         alphas = ALPHAS if tunes_alpha else (alpha,)
-        if not column.is_text:
-            columns = (
-                Columns(self.sparse_width) if self.sparse_width else Columns(len(names), names)
+        if self.sparse_width:
+            return _COUNTS[kind](
+                *basics, Columns(self.sparse_width), alphas, settings.drop_frequent
             )
-            return _COUNTS[kind](*basics, columns, alphas, settings.drop_frequent)
+        if not column.is_text:
+            return _COUNTS[kind](*basics, Columns(len(names), names), alphas)
         default = tunes_alpha and kind == "presence"
         longest = settings.ngrams or (2 if settings.tuned and kind == "presence" else 1)
         ngrams = NGrams(longest, settings.min_token_length, settings.stop_words or (), default)

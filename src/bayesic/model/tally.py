@@ -40,11 +40,13 @@ class Tally:
 
 
 def tally(
-    batches: Iterable[Batch], schema: Schema, settings: Settings, sampled: bool
+    batches: Iterable[Batch], schema: Schema, settings: Settings, sampled: bool, size: int = 0
 ) -> Tally | None:
-    """Count labelled batches. Returns None if they hold no rows."""
+    """Count labelled batches. Returns None if they hold no rows.
+
+    `size` is the sample's, if the first batch is not to decide it.
+    """
     tallies: list[Tally] = []
-    size = 0
     # Which rare words survive would depend on how rows are dealt out to threads.
     n_jobs = 1 if settings.max_features else settings.n_jobs
     for batch in batches:

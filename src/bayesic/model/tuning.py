@@ -29,11 +29,10 @@ class Layout:
         sizes = [len(family.weights) for family in families]
         self.ends = np.cumsum(sizes)
         self.with_length = [index for index, family in enumerate(families) if family.has_length]
-        self.n_columns = sum(1 if f.has_length else len(f.names) for f in families)
         together = -(-sum(sizes) // _MOST_WEIGHTS)
         seen: Counter[str] = Counter()
         numbers: dict[object, int] = {}
-        shared, groups, firmness = [], [], []
+        shared, groups, firmness, columns = [], [], [], []
         for index, (family, size) in enumerate(zip(families, sizes, strict=True)):
             each = size if family.has_length else size // len(family.names) or 1
             for signal in range(size):
@@ -44,8 +43,10 @@ class Layout:
                     firmness.append(family.firmness)
                 shared.append(numbers.setdefault(key, len(numbers)))
             seen[family.kind] += size // each
+            columns += [1 / each] * size
         self.shared, self.groups = np.array(shared), np.array(groups)
         self.firmness = np.array(firmness)
+        self.columns = np.bincount(shared, columns)  # how many columns each weight stands for
         self.n_weights, self.n_classes = len(groups), len(statistics.classes)
         self.n_biases = self.n_classes if self.n_classes <= _MOST_BIASES else 0
         self.biases_from = self.n_weights + len(self.with_length)
@@ -105,13 +106,16 @@ class Tuning:
         layout = self.layout
         copies = np.ones(layout.n_weights) if self.copies is None else self.copies
         # Columns overlap, so the more there are, the less each should count.
-        share = min(1.0, 1.5 / np.sqrt(layout.n_columns * np.mean(1 / copies)))
+        share = min(1.0, 1.5 / np.sqrt(layout.columns @ (1 / copies)))
         centre, firmness = np.zeros(layout.size), np.full(layout.size, _BIAS_FIRMNESS)
         centre[layout.shared] = np.concatenate([f.start(share, False) for f in statistics.families])
         centre[: layout.n_weights] /= copies
         firmness[: layout.n_weights] = layout.firmness * copies
         centre[layout.n_weights : layout.biases_from] = _POWER
-        firmness[layout.n_weights : layout.biases_from] = _POWER_FIRMNESS
+        for group in range(len(layout.with_length)):
+            firmness[layout.n_weights + group] = (
+                _POWER_FIRMNESS / copies[layout.groups == group].max()
+            )
         return centre, Quadratic(np.diag(firmness), firmness * centre)
 
     def _bounds(self) -> tuple[Array, Array]:
@@ -184,6 +188,9 @@ class Tuning:
             start, fade = self.values, min(self.tuned_at / size, 1.0) ** 2
             self.summary = Quadratic(fade * self.summary.curvature, fade * self.summary.pull)
             prior = prior.plus(self.summary)
+            # New rows make up for the faded ones, or the prior would count for ever more.
+            boost = (size - fade * self.tuned_at) / max(size - self.tuned_at, 1.0)
+            trials = trials._replace(weight=trials.weight * np.clip(boost, 1.0, 3.0))
         else:  # Newton's method is lost among scores that are far too sure
             damping = np.exp(-_POWER * trials.log_lengths.mean(0))
             scale = np.append(damping, 1.0)[layout.groups] * start[: layout.n_weights]

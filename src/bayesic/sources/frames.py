@@ -69,6 +69,11 @@ def frame(X: Any, rows_of_strings: bool) -> Frame:
             "X is one string, where a list of texts belongs. Pass [text] for one text, "
             "or bayesic.read(path) for a file."
         )
+    if is_dask(X):
+        raise BayesicError(
+            "X is a Dask collection, which only NaiveBayes' fit and predict methods take. "
+            "Pass X.compute(), or one computed partition at a time."
+        )
     if hasattr(X, "tocsr"):
         return _from_matrix(X.tocsr() if X.ndim == 2 else X.toarray())
     if hasattr(X, "iloc") and X.ndim == 2:
@@ -85,6 +90,10 @@ def frame(X: Any, rows_of_strings: bool) -> Frame:
     if hasattr(X, "__iter__"):
         return _from_list(list(X), rows_of_strings)
     raise BayesicError(f"X is {type(X).__name__}. Pass texts, rows, a table, an array or a source.")
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "npartitions")
 
 
 def _from_matrix(matrix: Any) -> Frame:

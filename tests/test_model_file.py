@@ -1,0 +1,72 @@
+import os
+import struct
+
+import numpy as np
+import pytest
+from generated import FAMILIES, counted, table
+
+import bayesic
+from bayesic import BayesicError, NaiveBayes
+
+X, Y = table(0, 90)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    NaiveBayes().fit(["a b", "c"], [0, 1]).save(tmp_path / "m.bayes")
+    return tmp_path / "m.bayes"
+
+
+@pytest.mark.parametrize(("kind", "column"), FAMILIES)
+def test_a_loaded_model_predicts_and_learns_like_the_original(kind, column, tmp_path):
+    more, labels = table(1, 90)
+    model = NaiveBayes(columns={column: kind}).fit(X, Y).partial_fit(more[:3], labels[:3])
+    bayesic.save(model, tmp_path / "m")
+    loaded = bayesic.load(tmp_path / "m")
+    assert loaded.get_params() == model.get_params()
+    np.testing.assert_allclose(loaded.predict_proba(X), model.predict_proba(X), atol=1e-12)
+    for each in (model, loaded):
+        each.partial_fit(more[3:], labels[3:])
+    assert counted(loaded) == counted(model)
+    np.testing.assert_allclose(loaded.predict_proba(X), model.predict_proba(X), atol=1e-9)
+
+
+def test_any_changed_byte_or_cut_is_refused(saved):
+    whole = saved.read_bytes()
+    for at in range(0, len(whole), 7):
+        for broken in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            saved.write_bytes(broken)
+            with pytest.raises(BayesicError, match=r"damaged|not a bayesic model|newer"):
+                bayesic.load(saved)
+
+
+def test_foreign_and_newer_files(saved):
+    whole = saved.read_bytes()
+    saved.write_bytes(whole[:8] + struct.pack("<I", 2) + whole[12:])
+    with pytest.raises(BayesicError, match=r"version 2.*Upgrade"):
+        bayesic.load(saved)
+    saved.write_text("text,label\nhello,1\n")
+    with pytest.raises(BayesicError, match="not a bayesic model"):
+        bayesic.load(saved)
+
+
+def test_an_interrupted_save_leaves_the_old_file(saved, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        NaiveBayes().fit(X, Y).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_saving_keeps_permissions_and_links(saved):
+    saved.chmod(0o640)
+    link = saved.with_name("link")
+    link.symlink_to(saved)
+    NaiveBayes().fit(X, Y).save(link)
+    assert link.is_symlink()
+    assert saved.stat().st_mode & 0o777 == 0o640
+    assert len(bayesic.load(saved).classes_) == 3
