@@ -1,0 +1,1 @@
+"""Mail as a table of text columns. Parsing imports nothing heavy, so workers start fast."""

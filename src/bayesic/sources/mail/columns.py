@@ -1,0 +1,130 @@
+"""What of a message is evidence, and which message it is."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from bayesic.sources.mail.decoding import header_text, text, transferred
+from bayesic.sources.mail.mime import MAX_PARTS, Part, read_part, walk
+from bayesic.sources.markup import visible_text
+
+COLUMNS = ("subject", "sender", "body", "links", "routing", "structure")
+IDENTITY_BYTES = 16
+
+# What is read of one part as it was sent, and of all parts; then what is kept of their text.
+_PART_BYTES, _MESSAGE_BYTES, _TAGS = 500_000, 1_000_000, 10_000
+_PART_TEXT, _BODY_TEXT, _OTHER_TEXT = 20_000, 40_000, 4000
+
+# Only the headers named here are read. Filters and mailboxes write the label into others, under
+# more names than any list of exceptions could hold.
+_SENDER = (b"from", b"reply-to", b"sender", b"organization")
+_ROUTING = (b"to", b"cc", b"list-id")
+_STYLE = (b"x-mailer", b"user-agent", b"x-mimeole", b"precedence", b"x-priority")
+_PRESENT = (
+    b"subject date message-id in-reply-to references mime-version content-type "
+    b"content-transfer-encoding content-disposition content-language errors-to list-unsubscribe "
+    b"list-post mail-followup-to auto-submitted x-msmail-priority thread-index dkim-signature"
+)
+_KNOWN = frozenset((b"received", *_SENDER, *_ROUTING, *_STYLE, *_PRESENT.split()))
+_MARKS = {name: f"has_{name.decode().replace('-', '_')}" for name in _KNOWN - {b"received"}}
+
+_QUOTED_FROM = re.compile(rb"\n>+From ")
+_VERDICT = r"(?:(?:possible|probable|probably|suspected|likely) )?(?:spam|junk|bulk|unsure)"
+_TAG = re.compile(
+    rf"(?i)(?:[\[{{(<]|(?<![*+])[*+])[*+? ]{{0,9}}{_VERDICT}(?![a-z])"
+    rf"(?:[^\]}})>*+]{{0,20}}[\]}})>*+]|[*+])[\]}})*+]*:?|^\s*{_VERDICT}\s*:"
+)
+# Queue ids and time stamps are dates in disguise.
+_STAMP = re.compile(
+    rb" id \S+| (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun), .*| \d\d? [A-Z][a-z][a-z] \d\d.*| \d\d:\d\d.*"
+)
+_LOCAL_HOP = re.compile(rb"(?i)by |\(|from [^;]{0,100}?[\[(](?:127\.0\.0\.1|(?:IPv6:)?::1)[\])]")
+_HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}@)?([\w.%-]{1,100})")
+_ELEMENT = re.compile(r"<([a-zA-Z][a-zA-Z0-9]{0,11})[\s/>]")
+# An HTML parser opens each unclosed formatting element again in every later paragraph, so a small
+# page can take gigabytes. <wbr> needs no closing, and splits no word either.
+_FORMATTING = re.compile(
+    r"(?i)<(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])"
+)
+_SPACED = bytes.maketrans(b".,;:<>()[]@\"'=/-", b" " * 16)
+
+
+class Message(NamedTuple):
+    """The identity covers the columns, so what was learned under it can be taken back exactly."""
+
+    identity: bytes
+    columns: tuple[str, ...]
+
+
+def parse(raw: bytes) -> Message:
+    """Any bytes are a message. Line ends and mbox quoting make no difference."""
+    data = raw.removeprefix(b"\xef\xbb\xbf")
+    data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+    if b">From " in data:
+        data = _QUOTED_FROM.sub(b"\nFrom ", b"\n" + data)[1:]
+    top = read_part(data.rstrip(), _KNOWN)
+    body, hosts, structure = _content(top)
+    charset = top.charset
+    others = [
+        _TAG.sub(" ", header_text(top.header(b"subject"), charset)),
+        _names(header_text(top.header(name), charset).encode(errors="replace") for name in _SENDER),
+        " ".join(hosts).replace(".", " "),
+        _routing(top),
+        " ".join([*(_MARKS.get(name, "") for name in top.headers), *structure]),
+    ]
+    subject, sender, links, routing, shape = (_tidy(cell, _OTHER_TEXT) for cell in others)
+    columns = subject, sender, body, links, routing, shape
+    digest = hashlib.sha256("\n".join(columns).encode(errors="replace"))
+    for more in (top.header(b"message-id"), top.header(b"date"), top.body.strip()):
+        digest.update(b"\n")
+        digest.update(more)
+    return Message(digest.digest()[:IDENTITY_BYTES], columns)
+
+
+def _tidy(cell: str, most: int) -> str:
+    return " ".join(cell.split())[:most]
+
+
+def _names(values: Iterable[bytes]) -> str:
+    """Without punctuation, a pair of words is a domain or half of an IP address."""
+    return b" ".join(values).translate(_SPACED).decode(errors="replace")
+
+
+def _routing(top: Part) -> str:
+    hops = top.headers.get(b"received", [])[:50]
+    # The last hops stay on the recipient's machine, and a pass through a filter adds to them.
+    while hops and _LOCAL_HOP.match(hops[0]):
+        del hops[0]
+    origin = top.header(b"message-id").partition(b"@")[2]
+    route = (_STAMP.sub(b"", hop.rpartition(b";")[0] or hop) for hop in hops)
+    return _names([*(top.header(name)[:500] for name in _ROUTING), origin, *route])
+
+
+def _content(top: Part) -> tuple[str, Iterable[str], list[str]]:
+    """The text that a reader sees, the hosts that it links to, and how it is put together."""
+    texts, hosts, room = [], [], _MESSAGE_BYTES
+    structure = [_names(top.header(name) for name in _STYLE)]
+    for part, is_leaf in islice(walk(top, _KNOWN), MAX_PARTS):
+        structure.append(_described(part))
+        # A multipart is a leaf if its boundary never appears, or it lies too deep.
+        if is_leaf and part.type.startswith(("text/", "multipart/", "message/rfc822")):
+            sent = part.body[: min(room, _PART_BYTES)]
+            room -= len(sent)
+            content = text(transferred(sent, part.encoding), part.charset)
+            hosts += _HOST.findall(content)
+            if part.type == "text/html":
+                if content.count("<") > _TAGS:
+                    content = "<".join(content.split("<", _TAGS)[:-1])
+                structure += (f"html_{tag}" for tag in dict.fromkeys(_ELEMENT.findall(content)))
+                content = visible_text(_FORMATTING.sub("<wbr", content))
+            texts.append(_tidy(content, _PART_TEXT))
+    return " ".join(filter(None, texts))[:_BODY_TEXT], dict.fromkeys(hosts), structure
+
+
+def _described(part: Part) -> str:
+    name = part.parameters.get(b"filename") or part.parameters.get(b"name")
+    extension = name and "file_" + header_text(name).rpartition(".")[2][:8]
+    words = " ".join(filter(None, (part.type, part.charset, part.encoding, extension)))
+    return words[:200].replace("/", "_").replace("-", "_")

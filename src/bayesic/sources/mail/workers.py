@@ -1,0 +1,73 @@
+"""Parse messages on all cores.
+
+Parsing holds the interpreter's lock, so it takes processes. `multiprocessing` would either fork a
+process that has threads or run the user's script again, so each worker is this module, run afresh.
+"""
+
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator
+from itertools import chain, islice
+from queue import SimpleQueue
+from typing import TypeVar
+
+from bayesic.messages import BayesicError
+from bayesic.sources.ahead import mapped
+from bayesic.sources.mail.columns import Message, parse
+from bayesic.threads import cores
+
+T = TypeVar("T")
+
+
+def parsed(batches: Iterator[tuple[T, list[bytes]]]) -> Iterator[tuple[T, list[Message]]]:
+    """Parse each batch's messages, and hand its other half through."""
+    first = list(islice(batches, 2))
+    if len(first) < 2 or cores() == 1:
+        for about, raws in chain(first, batches):
+            yield about, [parse(raw) for raw in raws]
+        return
+    idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
+    workers = [_start() for _ in range(min(cores(), 4))]
+    for worker in workers:
+        idle.put(worker)
+
+    def ask(batch: tuple[T, list[bytes]]) -> tuple[T, list[Message]]:
+        worker = idle.get()
+        assert worker.stdin and worker.stdout
+        try:
+            pickle.dump(batch[1], worker.stdin)
+            worker.stdin.flush()
+            return batch[0], pickle.load(worker.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise BayesicError(
+                "A process that parses mail stopped. If memory ran out, free some and try again."
+            ) from None
+        finally:
+            idle.put(worker)
+
+    try:
+        yield from mapped(ask, chain(first, batches))
+    finally:
+        for worker in workers:
+            with contextlib.suppress(OSError), worker:
+                worker.kill()
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        start_new_session=True,  # Ctrl-C is for the parent
+    )
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        while True:
+            pickle.dump([parse(raw) for raw in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
+            sys.stdout.buffer.flush()
