@@ -28,6 +28,7 @@ def moment(*parts):
         (["1.234,5", "1.234", "-0,5"], [1234.5, 1234, -0.5]),
         (["1\xa0234,5", "1'234"], [1234.5, 1234]),
         (["$1,200.50", "($3.00)", "-$4"], [1200.5, -3, -4]),
+        (["7", "(1,375.21)", "12.5-"], [7, -1375.21, -12.5]),
         (["12 kg", "3.5 kg"], [12, 3.5]),
         (["１２", "−3", "1e3", "inf"], [12, -3, 1000, math.inf]),
         (["1", "?", "NA", " ", "-", "#DIV/0!", "nan"], [1, *[None] * 6]),
@@ -156,3 +157,9 @@ def test_strings_in_memory():
         pa.array(["x", "2 Jan 2024", None], pa.large_string())[1:], None, "d"
     )
     assert (values.to_pylist(), kind.cells) == ([moment(2024, 1, 2), None], "date")
+
+
+def test_names_match_with_spaces_for_underscores(load):
+    types = {"bill_length": ColumnType("number")}
+    found = load("Id,Bill Length\n7,1.5\n", types=types, closed=True)
+    assert found.columns == {"bill_length": [1.5]}

@@ -5,7 +5,6 @@ Modules here import the library inside their functions, so that help needs no Nu
 
 import contextlib
 import gc
-import io
 import os
 import signal
 import sys
@@ -20,8 +19,9 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)
     # Unwinding removes temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # UTF-8 in any locale. Always buffered, since a raw stream may silently write only a part.
+    target = sys.stdout.fileno() if sys.stdout else os.open(os.devnull, os.O_WRONLY)
+    sys.stdout = os.fdopen(target, "w", 1, "utf-8", "backslashreplace", closefd=False)
 
     from bayesic.cli.app import run
 

@@ -35,8 +35,8 @@ def _option(*names: str, value: str | None = None, help: str) -> Any:
 _DATA_HELP = "Tables, texts, folders, mail or feeds. - is standard input."
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-Paths = Annotated[list[str], typer.Argument(metavar="DATA...", help=_DATA_HELP)]
-OptionalPaths = Annotated[list[str] | None, typer.Argument(metavar="DATA...", help=_DATA_HELP)]
+Paths = Annotated[list[str], typer.Argument(metavar="DATA", help=_DATA_HELP)]
+OptionalPaths = Annotated[list[str] | None, typer.Argument(metavar="DATA", help=_DATA_HELP)]
 Output = Annotated[Path, _option("--output", "-o", value="MODEL", help="The model file to write.")]
 Label = Annotated[
     str | None,

@@ -1,7 +1,7 @@
 """`bayesic learn`, `forget` and `merge`: the commands that add and subtract models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,8 +16,12 @@ from bayesic.cli.options import (
     check_output,
 )
 from bayesic.cli.train import report
+from bayesic.messages import BayesicError, log
 
-Models = Annotated[list[Path], typer.Argument(metavar="MODEL...", help="Model files.")]
+if TYPE_CHECKING:
+    from bayesic.model.model import Model
+
+Models = Annotated[list[Path], typer.Argument(metavar="MODEL", help="Model files.")]
 Tune = Annotated[
     list[str] | None,
     typer.Option(metavar="DATA", help="Tune afresh on these learned rows. Repeatable."),
@@ -52,6 +56,7 @@ def learn(
         file.editing(model_path, lambda: Model(options.settings())) as model,
         console.progress("Learning") as progress,
     ):
+        _refuse_mail(model, model_path, "learn")
         is_new = not model.has_schema
         model.settings.n_jobs = options.agreed(model.settings, model_path).n_jobs
         model.learn(Data(source, label, progress=progress))
@@ -75,6 +80,7 @@ def forget(model_path: ModelPath, data: Paths, reading: ReadOptions, label: Labe
 
     source = reading.source(data, label)
     with file.editing(model_path) as model, console.progress("Forgetting") as progress:
+        _refuse_mail(model, model_path, "forget")
         model.forget(Data(source, label, progress=progress))
     report(model, model_path)
 
@@ -90,6 +96,8 @@ def merge(
       bayesic merge spam.bayes ham.bayes -o all.bayes --tune sample.csv
     """
     check_output(output, tune or ())
+    if len({path.resolve() for path in models}) < len(models):
+        log.warning("A model is named more than once, so its rows count more than once.")
 
     from bayesic.model import file
     from bayesic.model.data import Data
@@ -106,3 +114,11 @@ def merge(
             model.note_tuning()
         file.save(model, output, locked=True)
     report(model, output)
+
+
+def _refuse_mail(model: "Model", path: Path, command: str) -> None:
+    if model.extras:
+        raise BayesicError(
+            f"{path} is a mail filter, which keeps track of the messages that it has learned. "
+            f"Use 'bayesic mail {command}'."
+        )

@@ -17,7 +17,7 @@ from bayesic.sources.arrow import whole
 from bayesic.sources.inputs import Block, Input
 from bayesic.sources.layout import Grid, table_of
 from bayesic.sources.quoting import Run, runs
-from bayesic.sources.raw import Job, RawTable, check_width, fold
+from bayesic.sources.raw import Job, RawTable, check_width, fold_name
 
 # In order of preference: a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;|,"
@@ -45,7 +45,7 @@ def read_delimited(file: Input, job: Job) -> RawTable:
     if not separator and file.suffix not in (".csv", ".tsv") and not job.options.header:
         # A file of texts has a header only if its first line is a name that we know.
         top = re.match(rb'\s*"?([^\r\n"]{0,500})', block)
-        known = top and fold(top[1].decode(errors="ignore")) in job.known_names
+        known = top and fold_name(top[1].decode(errors="ignore")) in job.known_names
         quoted = headed = bool(known) and job.options.header is None
         job = replace(job, options=replace(job.options, header=headed))
     grids = _grids(file.name, runs(file.name, blocks, separator or _NONE, quoted), separator, job)
@@ -56,7 +56,9 @@ def _find_separator(head: str, suffix: str, job: Job) -> str:
     """The separator, or "" for a single column."""
     known = job.known_names
     for line in re.split(r"[\r\n]+", head, maxsplit=30)[:30]:
-        hits = {s: sum(fold(c.strip(' "')) in known for c in line.split(s)) for s in _SEPARATORS}
+        hits = {
+            s: sum(fold_name(c.strip(' "')) in known for c in line.split(s)) for s in _SEPARATORS
+        }
         best = max(hits, key=lambda s: (hits[s] * (s in line), line.count(s)))
         if best in line and hits[best] >= (1 if head.startswith(line) else 2):
             return best

@@ -1,6 +1,7 @@
 """Sources for paths and for typed-in values. Each format's reader is imported when needed."""
 
 import codecs
+import copy
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from bayesic.sources.arrow import strings
 from bayesic.sources.contract import Reading, Request, Source
 from bayesic.sources.folders import files_in, read_folder
 from bayesic.sources.inputs import Input
+from bayesic.sources.mail.mailboxes import is_mail
 from bayesic.sources.raw import Job, Notes, Options, RawTable, Rows, listed, match, quoted
 from bayesic.sources.reading import read_tables
 
@@ -28,6 +30,7 @@ class FileSource(Source):
             raise BayesicError("There is nothing to read: give at least one path.")
         self.label, self.options, self.notes = label, _checked(options), Notes()
         self.inputs = [Input(path) for path in paths]
+        self.among_others = False
 
     def __repr__(self) -> str:
         return f"read({', '.join(repr(given.name) for given in self.inputs)})"
@@ -37,19 +40,25 @@ class FileSource(Source):
         if mail := self._mail():
             return mail.open(request)
         job = Job(request, self.options, self.notes)
+        openers = [partial(_open, part.inputs[0], job, part.among_others) for part in self.split()]
+        return read_tables(openers, job)
+
+    def split(self) -> list["FileSource"]:
+        """A source for each file or folder of documents, which reads it as this one does."""
         inputs = [part for given in self.inputs for part in _parts(given)]
-        return read_tables([partial(_open, part, job, len(inputs) > 1) for part in inputs], job)
+        parts = [copy.copy(self) for _ in inputs]
+        for part, given in zip(parts, inputs, strict=True):
+            part.inputs, part.among_others = [given], self.among_others or len(inputs) > 1
+        return parts
 
     def _mail(self) -> Source | None:
         if any(given.is_url or given.suffix in _TABLES for given in self.inputs):
             return None
-        try:
-            from bayesic.sources.mail import MailSource, is_mail
-        except ImportError:
+        if not all(is_mail(given.path) for given in self.inputs):
             return None
+        from bayesic.sources.mail.source import MailSource
 
-        paths = [given.path for given in self.inputs]
-        return MailSource(paths) if all(map(is_mail, paths)) else None
+        return MailSource(self.inputs, self.notes)
 
 
 class TypedSource(Source):

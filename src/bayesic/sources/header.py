@@ -10,7 +10,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources import dates
 from bayesic.sources.inference import is_prose
 from bayesic.sources.numerals import MISSING
-from bayesic.sources.raw import Job, fold, listed, quoted
+from bayesic.sources.raw import Job, fold, fold_name, listed, quoted
 
 Sample = list[list[str]]
 
@@ -66,7 +66,9 @@ def _find_top(sample: Sample, job: Job) -> tuple[int, bool]:
         # A label such as "target" is no name: it comes again further down.
         below = [row for row in sample[i + 1 :] if row != sample[i]]
         return any(
-            len(cell) < 500 and fold(cell) in known and sum(row[j] == cell for row in below) < 2
+            len(cell) < 500
+            and fold_name(cell) in known
+            and sum(row[j] == cell for row in below) < 2
             for j, cell in enumerate(sample[i])
         )
 

@@ -20,7 +20,8 @@ import pyarrow as pa
 from bayesic.messages import BayesicError
 from bayesic.sources.raw import Job
 
-BLOCK_BYTES = 16 << 20
+# Several blocks are in flight at once, each with its parsed copy, so this sets the memory used.
+BLOCK_BYTES = 8 << 20
 Block = bytes | bytearray
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ": "lzma"}
@@ -121,6 +122,8 @@ def explained(name: str) -> Iterator[None]:
     """Turn a failure to read a file into one line."""
     try:
         yield
+    except MemoryError:
+        raise
     except Exception as error:
         damaged = isinstance(error, EOFError | zlib.error | pa.ArrowException)
         if damaged or type(error).__name__ in ("LZMAError", "BadGzipFile", "BadZipFile"):

@@ -27,7 +27,7 @@ PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", "."), "": _pattern(".", 
 _MONEY = "(?:[A-Z]{0,2}[$€£¥₹₩₽₺])"
 _UNITS = rf"{_MONEY}|%|°[CF]?|[kmc]?m|[km]?g|m?l|lbs?|oz|ms|min|[元円]"
 _WITH_UNIT = re.compile(
-    rf"[(+-]?({_MONEY}) ?-?[\d.,][\d.,' ]*\)?|[+-]?[\d.,' ]*\d(?: ?({_UNITS})| ([^\W\d]{{1,8}}))"
+    rf"[+-]?({_MONEY}) ?-?[\d.,][\d.,' ]*|[+-]?[\d.,' ]*\d(?: ?({_UNITS})| ([^\W\d]{{1,8}}))"
 )
 
 
@@ -51,6 +51,10 @@ def tidy(cells: pa.Array) -> pa.Array:
     if pc.string_is_ascii(cells).false_count:
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
     cells = pc.utf8_trim(cells, SPACES)
+    # Accountants write -12 as (12), and some ledgers as 12-.
+    for end, negative in ((")", r"^\((\D{0,3}[\d.,][^()]*)\)$"), ("-", r"^(.*\d)-$")):
+        if pc.ends_with(cells, end).true_count:
+            cells = pc.replace_substring_regex(cells, negative, r"-\1")
     return blank_out(cells, pc.is_in(pc.ascii_lower(cells), strings(MISSING)))
 
 
@@ -73,7 +77,6 @@ def find_unit(cells: pa.Array) -> str:
 def without_unit(cells: pa.Array, unit: str) -> pa.Array:
     if not unit:
         return cells
-    cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")  # an accountant's minus
     return pc.replace_substring_regex(cells, rf"^([+-]?)\Q{unit}\E ?| ?\Q{unit}\E$", r"\1")
 
 

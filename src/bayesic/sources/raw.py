@@ -70,7 +70,7 @@ class Job:
     def known_names(self) -> set[str]:
         """Folded names that mark a row as the header."""
         names = [*self.request.types, *self.request.keep, self.request.label, *LABEL_NAMES, "text"]
-        return {fold(name) for name in names if name}
+        return {fold_name(name) for name in names if name}
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,11 @@ def fold(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def fold_name(name: str) -> str:
+    """A column's name, such that "Bill Length" is bill_length."""
+    return fold(name.replace("_", " ")) or name
+
+
 def quoted(cell: object) -> str:
     """A user's value, short and printable, for a message."""
     text = str(cell)
@@ -120,8 +125,8 @@ def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     """For each wanted name that is among `names`, in whatever case, its spelling there."""
     wanted, exact = list(wanted), set(names)
     taken = exact.intersection(wanted)
-    loose = {fold(name): name for name in reversed(names) if name not in taken}
-    found = {name: name if name in exact else loose.get(fold(name)) for name in wanted}
+    loose = {fold_name(name): name for name in reversed(names) if name not in taken}
+    found = {name: name if name in exact else loose.get(fold_name(name)) for name in wanted}
     return {name: actual for name, actual in found.items() if actual is not None}
 
 

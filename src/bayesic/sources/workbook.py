@@ -12,7 +12,7 @@ from bayesic.sources import limits, numerals
 from bayesic.sources.arrow import blank_out, booleans, matches
 from bayesic.sources.inputs import Input, explained
 from bayesic.sources.layout import Grid, table_of
-from bayesic.sources.raw import Job, RawTable, fold, listed, quoted
+from bayesic.sources.raw import Job, RawTable, fold, fold_name, listed, quoted
 
 
 def read_workbook(file: Input, job: Job) -> RawTable:
@@ -67,7 +67,9 @@ def _choose(book: fastexcel.ExcelReader, name: str, job: Job) -> str:
 
     def promise(title: str) -> tuple[bool, int, int]:
         sheet = book.load_sheet(title, header_row=None, n_rows=30, dtypes="string")
-        cells = {fold(c) for column in sheet.to_arrow().columns for c in column.to_pylist() if c}
+        cells = {
+            fold_name(c) for column in sheet.to_arrow().columns for c in column.to_pylist() if c
+        }
         known = len(cells & job.known_names)
         return sheet.visible == "visible", known, 0 if known else sheet.width * sheet.total_height
 
