@@ -80,10 +80,10 @@ class ReadOptions:
         """The rows to classify: from DATA, from --text and --set, or else from a pipe."""
         if text is None and not values:
             if not paths and (sys.stdin is None or sys.stdin.isatty()):
-                raise typer.BadParameter("give DATA, --text or --set, or pipe rows in.")
+                raise typer.BadParameter("Give DATA, --text or --set, or pipe rows in.")
             return self.source(paths or ["-"])
         if paths:
-            raise typer.BadParameter("give either DATA, or --text and --set.")
+            raise typer.BadParameter("Give either DATA, or --text and --set.")
         cells = pairs(values or [], "--set", "NAME=VALUE", str.partition)
         if text is not None:
             cells = {_text_column(schema): text} | cells
@@ -214,6 +214,17 @@ def check_output(path: Path, inputs: Sequence[str] = ()) -> None:
         raise BayesicError(f"Cannot write {path}: permission denied. Choose another place.")
     if real.exists() and any(os.path.exists(given) and real.samefile(given) for given in inputs):
         raise BayesicError(f"{path} is one of the inputs, and would be lost. Choose another name.")
+
+
+def check_model_output(path: Path, inputs: Sequence[str] = ()) -> None:
+    """Also refuse to replace another kind of file, as `bayesic train -o *.csv` would."""
+    from bayesic.model.container import MAGIC
+
+    check_output(path, inputs)
+    if path.exists() and path.suffix != ".bayes":
+        with path.open("rb") as file:
+            if not MAGIC.startswith(file.read(len(MAGIC))):
+                raise BayesicError(f"{path} exists and is not a model. Choose another name.")
 
 
 def grouped(function: Callable[..., Any]) -> Callable[..., Any]:

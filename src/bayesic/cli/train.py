@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bayesic.cli import console
-from bayesic.cli.options import Label, ModelOptions, Output, Paths, ReadOptions, check_output
+from bayesic.cli.options import Label, ModelOptions, Output, Paths, ReadOptions, check_model_output
 from bayesic.display import aligned, counted, short
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def train(
       bayesic train people.xlsx --label income --column id=ignore -o people.bayes
       bayesic train february.csv --like january.bayes -o february.bayes
     """
-    check_output(output, data)
+    check_model_output(output, data)
 
     from bayesic.model import file
     from bayesic.model.data import Data

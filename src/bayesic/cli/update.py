@@ -1,7 +1,7 @@
 """`bayesic learn`, `forget` and `merge`: the commands that add and subtract models."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,13 +13,10 @@ from bayesic.cli.options import (
     Output,
     Paths,
     ReadOptions,
-    check_output,
+    check_model_output,
 )
 from bayesic.cli.train import report
-from bayesic.messages import BayesicError, log
-
-if TYPE_CHECKING:
-    from bayesic.model.model import Model
+from bayesic.messages import log
 
 Models = Annotated[list[Path], typer.Argument(metavar="MODEL", help="Model files.")]
 Tune = Annotated[
@@ -44,7 +41,7 @@ def learn(
     Example:
       bayesic learn reviews.bayes today.csv
     """
-    check_output(model_path, data)
+    check_model_output(model_path, data)
 
     from bayesic.model import file
     from bayesic.model.data import Data
@@ -56,7 +53,7 @@ def learn(
         file.editing(model_path, lambda: Model(options.settings())) as model,
         console.progress("Learning") as progress,
     ):
-        _refuse_mail(model, model_path, "learn")
+        model.refuse_mail()
         is_new = not model.has_schema
         model.settings.n_jobs = options.agreed(model.settings, model_path).n_jobs
         model.learn(Data(source, label, progress=progress))
@@ -73,14 +70,14 @@ def forget(model_path: ModelPath, data: Paths, reading: ReadOptions, label: Labe
     Example:
       bayesic forget reviews.bayes mislabelled.csv
     """
-    check_output(model_path, data)
+    check_model_output(model_path, data)
 
     from bayesic.model import file
     from bayesic.model.data import Data
 
     source = reading.source(data, label)
     with file.editing(model_path) as model, console.progress("Forgetting") as progress:
-        _refuse_mail(model, model_path, "forget")
+        model.refuse_mail()
         model.forget(Data(source, label, progress=progress))
     report(model, model_path)
 
@@ -95,7 +92,7 @@ def merge(
       bayesic merge january.bayes february.bayes -o winter.bayes
       bayesic merge spam.bayes ham.bayes -o all.bayes --tune sample.csv
     """
-    check_output(output, tune or ())
+    check_model_output(output, tune or ())
     if len({path.resolve() for path in models}) < len(models):
         log.warning("A model is named more than once, so its rows count more than once.")
 
@@ -114,11 +111,3 @@ def merge(
             model.note_tuning()
         file.save(model, output, locked=True)
     report(model, output)
-
-
-def _refuse_mail(model: "Model", path: Path, command: str) -> None:
-    if model.extras:
-        raise BayesicError(
-            f"{path} is a mail filter, which keeps track of the messages that it has learned. "
-            f"Use 'bayesic mail {command}'."
-        )
