@@ -1,0 +1,169 @@
+"""`compare`: how well words tell some sources apart, and which words mark each."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesic.display import counted, short
+from bayesic.evaluation import summary
+from bayesic.evaluation.result import Evaluation
+from bayesic.evaluation.running import resample
+from bayesic.evaluation.splits import Plan, check_whole
+from bayesic.messages import BayesicError
+from bayesic.model.data import Data
+from bayesic.model.schema import Column, Schema
+from bayesic.model.settings import Settings
+from bayesic.model.sheets import Sheet, Shown, number, plain
+from bayesic.model.telling import Telling
+from bayesic.sources import read
+from bayesic.sources.arrow import strings
+from bayesic.sources.contract import Chunk, ColumnType, Reading, Request, Source
+from bayesic.sources.table import Table
+from bayesic.text.strings import Strings
+
+_TEXT = Column("text", ColumnType("text"), "multinomial")
+_ROOM_FOR_PUNCTUATION = 100
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Shown):
+    words: dict[str, list[Telling]]
+    entries: int  # taken from each source
+    evaluation: Evaluation
+
+    @property
+    def error_rate(self) -> float:
+        return self.evaluation.error_rate
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that JSON can hold."""
+        found = {"entries": self.entries, "error_rate": self.error_rate, "words": plain(self.words)}
+        return found | {"evaluation": self.evaluation.to_dict()}
+
+    def sheets(self, top: int | None = None) -> list[Sheet]:
+        result = self.evaluation
+        rows = [
+            ["measure", "value", "95% interval"],
+            ["Error rate", f"{self.error_rate:.2%}", summary.interval(result.error_rate_interval)],
+            ["By guessing", f"{1 - 1 / len(self.words):.2%}", ""],
+        ]
+        title = f"{counted(self.entries, 'entry', 'entries')} from each. {result.description}"
+        found = [Sheet(title, rows, right={1})]
+        for name, words in self.words.items():
+            rows = [[short(w.word), *map(number, w[2:])] for w in words[: top or None]]
+            table = [["word", "here", "elsewhere"], *rows] if rows else ()
+            notes = () if rows else ["None: too few words are left, or none recurs."]
+            found.append(Sheet(f"Words that mark {name}", table, notes, {1, 2}))
+        return found
+
+
+def compare(
+    sources: Iterable[Any] | Mapping[str, Any],
+    *,
+    entries: int | None = None,
+    drop_frequent: int = 30,
+    test_size: float | None = None,
+    repeats: int = 50,
+    top: int = 15,
+    random_state: int = 0,
+) -> Comparison:
+    """Treat each source as a class, for a textbook bag-of-words model.
+
+    Parameters
+    ----------
+    sources : list or dict
+        Paths or addresses of feeds, folders or files of texts. A dict gives them names, and may
+        also hold lists of texts, or sources from `bayesic.read`.
+    entries : int
+        How many to take from each source, at random. By default, as many as the smallest has.
+    drop_frequent : int
+        How many of the commonest words to drop.
+    test_size : float or int
+        The fraction or number of entries held out. By default 20, or a fifth if that is more,
+        but at most two fifths.
+    repeats : int
+        How often to hold entries out.
+    top : int
+        How many words to give for each source.
+    """
+    for name, value, least in ("top", top, 1), ("entries", 2 if entries is None else entries, 2):
+        check_whole(name, value, least)
+    settings = Settings(textbook=True, drop_frequent=drop_frequent, random_state=random_state)
+    taken = _Entries(_named(sources), entries, settings.random_state)
+    if test_size is None:
+        n = taken.n_each * len(taken.sources)
+        test_size = min(max(20, n // 5), 2 * n // 5)
+    plan = Plan.checked("holdout", settings.random_state, test_size=test_size, repeats=repeats)
+    evaluation = resample(settings, Data(taken), plan)
+    # Punctuation is evidence too, but it is not what a source is about.
+    marks = evaluation.inspect(top + _ROOM_FOR_PUNCTUATION)[_TEXT.name].words
+    words = {
+        str(name): [mark for mark in found if any(map(str.isalnum, mark.word))][:top]
+        for name, found in marks.items()
+    }
+    return Comparison({name: words[name] for name in taken.sources}, taken.n_each, evaluation)
+
+
+def distinct(paths: Sequence[str]) -> Sequence[str]:
+    if twice := [path for path in paths if paths.count(path) > 1]:
+        raise BayesicError(f"{twice[0]} is given twice. Give each source once.")
+    return paths
+
+
+def _named(sources: Any) -> dict[str, Data]:
+    if isinstance(sources, str | os.PathLike | Source):
+        sources = [sources]
+    if not isinstance(sources, Mapping):
+        given = list(sources)
+        names = [
+            os.fspath(source) if isinstance(source, str | os.PathLike) else f"source {place}"
+            for place, source in enumerate(given, 1)
+        ]
+        sources = dict(zip(distinct(names), given, strict=True))
+    if len(sources) < 2:
+        raise BayesicError("There is nothing to compare with. Give two sources or more.")
+    return {
+        str(name): Data(read(source) if isinstance(source, str | os.PathLike) else source)
+        for name, source in sources.items()
+    }
+
+
+class _Entries(Source):
+    """As many texts from each source, labelled with its name."""
+
+    def __init__(self, sources: dict[str, Data], n_each: int | None, seed: int) -> None:
+        self.sources, self._seed = sources, seed
+        self._sizes = {name: sum(table.n_rows for table in self._texts(name)) for name in sources}
+        smallest = min(sources, key=self._sizes.__getitem__)
+        self.n_each = n_each or max(self._sizes[smallest], 2)
+        if self.n_each > self._sizes[smallest]:
+            raise BayesicError(
+                f"{smallest} has {counted(self._sizes[smallest], 'entry', 'entries')} with text, "
+                f"but {self.n_each:,} are needed. "
+                + ("Ask for fewer." if n_each else "Give a larger source.")
+            )
+
+    def _texts(self, name: str) -> Iterator[Table]:
+        for batch in self.sources[name].unlabelled(Schema((_TEXT,), named=True)):
+            if batch.table.n_rows:
+                texts = Strings.from_arrow(batch.table.cells(0))
+                yield batch.table.take(np.flatnonzero(texts.ends > texts.starts))
+
+    def open(self, request: Request) -> Reading:
+        return Reading({_TEXT.name: _TEXT.type}, "source", self._chunks())
+
+    def _chunks(self) -> Iterator[Chunk]:
+        random = np.random.default_rng(self._seed)
+        for name, size in self._sizes.items():
+            taken = np.arange(size) < self.n_each
+            random.shuffle(taken)
+            for table in self._texts(name):
+                rows, taken = np.flatnonzero(taken[: table.n_rows]), taken[table.n_rows :]
+                if n := len(rows):
+                    part = table.take(rows)
+                    yield Chunk({_TEXT.name: part.cells(0)}, n, part.where, strings([name] * n))
