@@ -44,7 +44,9 @@ class CategoricalNB(Discrete):
         "alpha": [Interval(Real, 0, None, closed="left")],
         "min_categories": [None, "array-like", Interval(Integral, 1, None, closed="left")],
     }
-    _accepts: ClassVar[dict[str, Any]] = {"dtype": "int"}
+    _accepts: ClassVar[dict[str, Any]] = Discrete._accepts | {
+        "dtype": [np.float64, np.float32, np.int64, np.int32, np.int8, np.uint8]
+    }
     _signed = False, False
     _statistics = "class_count_", "category_count_"
 

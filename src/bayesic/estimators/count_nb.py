@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import Interval
 from bayesic.arrays import Array
 from bayesic.estimators.discrete import Discrete, Linear, evaluate
 from bayesic.estimators.dropin import Scorer, add_rows, derived
-from bayesic.estimators.pieces import Piece, native
+from bayesic.estimators.pieces import Piece, map_rows, native
 from bayesic.families.bernoulli import Bernoulli
 from bayesic.families.complement import Complement
 from bayesic.families.features import Rows
@@ -57,10 +57,23 @@ class _Counted(Discrete):
         return out
 
     def _derive(self, zeros: bool) -> Linear:
-        # A row for each feature. Marked as missing, it gets none of the evidence that any row has.
-        features = np.arange(self._family.features.width, dtype=np.int32)
-        rows = Rows([Bag.one_each(features)], present=np.zeros(len(features), bool))
-        return self._by_family(rows, zeros), None
+        family = self._family
+
+        def evidence(features: Any) -> Array:
+            # A row for each feature. Being missing, it gets none of the evidence that any row has.
+            rows = Rows([Bag.one_each(features)], present=np.zeros(len(features), bool))
+            return self._by_family(rows, True) if zeros else family.signals(rows)[0][:, 0]  # type: ignore[no-any-return]
+
+        features = np.arange(family.features.width, dtype=np.int32)
+        return map_rows(evidence, features, 8 * family.n_classes, threaded=True), None
+
+    def _scorer(self, X: Any, joint: bool) -> tuple[Scorer, bool]:
+        if self._family is not None and False not in self._cache and self._family.tables[0].dense:
+            # A table pays once about as many entries have been scored as there are features.
+            self._cache["scored"] = scored = self._cache.get("scored", 0) + X.size + 64
+            if 16 * scored >= X.shape[1] * min(16, self._family.n_classes):
+                self._linear(zeros=False)
+        return super()._scorer(X, joint)
 
     def _evidence(self, rows: Piece, zeros: bool) -> Array:
         # The family needs no table, so that learning and predicting can take turns cheaply.

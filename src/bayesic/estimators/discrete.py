@@ -73,6 +73,11 @@ class Discrete(DropIn):
     def _derive(self, zeros: bool) -> Linear:
         """Each feature's evidence or, with `zeros`, the power of alpha with which it vanishes."""
 
+    def _found_classes(self, y: Array) -> tuple[Array, Array]:
+        classes, y = super()._found_classes(y)
+        # scikit-learn's discrete classes, unlike its Gaussian, turn string objects into NumPy's.
+        return classes.astype(str) if classes.dtype == object else classes, y
+
     def _empty(self, n_features: int) -> Counts:
         return self._kind([0], [""], len(self.classes_), Columns(n_features))
 

@@ -99,7 +99,7 @@ class DropIn(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore
             validation.check_values(self, X, self._signed[0])
             weight = validation.checked_weights(sample_weight, X)
             if afresh:
-                self.classes_, y = validation.found_classes(y)
+                self.classes_, y = self._found_classes(y)
                 if sample_weight is not None and not weight.any():
                     raise BayesicError("Every sample_weight is zero, so there is nothing to learn.")
             else:
@@ -117,6 +117,9 @@ class DropIn(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore
             vars(self).pop(name, None)
         self._shape, self._shown, self._cache = (len(self.classes_), X.shape[1]), {}, {}
         return self
+
+    def _found_classes(self, y: Array) -> tuple[Array, Array]:
+        return validation.found_classes(y)
 
     def _edited(self, X: Any, *names: str) -> bool:
         """Has the user changed any of these attributes, or set up the model by hand?"""

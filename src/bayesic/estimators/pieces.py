@@ -33,9 +33,9 @@ def piece_of(X: Any, start: int, stop: int) -> Piece:
     return Bag(offsets, X.indices[first:last].astype(np.int32, copy=False), X.data[first:last])
 
 
-def pieces(X: Any, span: tuple[int, int], n_out: int = 0) -> Iterator[tuple[slice, Piece]]:
-    """Cut a span of rows, for each of which `n_out` numbers are going to be computed."""
-    step = _step(X, n_out)
+def pieces(X: Any, span: tuple[int, int], step: int = 0) -> Iterator[tuple[slice, Piece]]:
+    """Cut a span of rows into pieces of `step` rows."""
+    step = step or _step(X, 0)
     for start in range(*span, step):
         stop = min(start + step, span[1])
         yield slice(start, stop), piece_of(X, start, stop)
@@ -47,16 +47,19 @@ def _step(X: Any, n_out: int) -> int:
 
 
 def map_rows(function: Callable[[Piece], Array], X: Any, n_out: int, threaded: bool) -> Array:
-    """The results of `function` for all pieces of `X`, in one array."""
-    n_rows = X.shape[0]
+    """The results of `function`, which computes `n_out` numbers a row, for all pieces of `X`.
+
+    If it has threads of its own, as BLAS has, it is not `threaded` and is given larger pieces.
+    """
+    n_rows, step = X.shape[0], _step(X, n_out) * (1 if threaded else 16)
     spans = threads.spans(n_rows, (X.size + n_rows) * (1 + n_out // 4) if threaded else 0)
-    if len(spans) == 1 and n_rows <= _step(X, n_out):
+    if len(spans) == 1 and n_rows <= step:
         return function(piece_of(X, 0, n_rows))
     first = function(piece_of(X, 0, 1))  # also builds any tables, before threads ask for them
     out = np.empty((n_rows, *first.shape[1:]), first.dtype)
 
     def fill(span: tuple[int, int]) -> None:
-        for rows, piece in pieces(X, span, n_out):
+        for rows, piece in pieces(X, span, step):
             out[rows] = function(piece)
 
     threads.each(fill, spans)

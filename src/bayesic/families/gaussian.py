@@ -15,6 +15,9 @@ from bayesic.kernels import inline, kernel
 
 # A class's variance is at least this share of its column's.
 VARIANCE_FLOOR = 1e-9
+# A class whose values are all equal has no variance to estimate, and takes this share. At the
+# floor itself, one such column would outvote all the others.
+CONSTANT_SHARE = 1e-4
 # Student's t: how many rows the prior is worth, for the mean and for the variance. It is centred
 # on the column's own mean and variance, so that units do not matter.
 PRIOR_MEAN_ROWS, PRIOR_VARIANCE_ROWS = 0.01, 1.0
@@ -102,7 +105,9 @@ def _estimate(
         return all_mean + gap * n / rows, scatter / freedom * (rows + 1) / rows, freedom
     if n == 0:
         return all_mean, spread, 0.0
-    return mean, max(scatter / (n - ddof) if n > ddof else 0.0, VARIANCE_FLOOR * spread), 0.0
+    if scatter == 0 or n <= ddof:
+        return mean, CONSTANT_SHARE * spread, 0.0
+    return mean, max(scatter / (n - ddof), VARIANCE_FLOOR * spread), 0.0
 
 
 @inline

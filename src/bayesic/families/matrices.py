@@ -6,10 +6,10 @@ import numpy as np
 
 from bayesic.arrays import Array, read_only
 from bayesic.families.counts import Counts
-from bayesic.families.evidence import add_evidence
 from bayesic.families.family import Smoothing
 from bayesic.families.features import Rows
 from bayesic.kernels import kernel, u64
+from bayesic.lanes import LANES, add_scaled, store_lanes, zero_lanes
 from bayesic.sources.table import sparse_rows
 from bayesic.text.bag import Bag
 
@@ -39,11 +39,11 @@ def empty_rows(n_rows: int) -> Bag:
 
 
 def product(rows: Array | Bag, table: Array) -> Array:
-    """`rows @ table`, for a row-major table of shape (n_features, n_classes)."""
+    """`rows @ table`, for a float64 table of shape (n_features, n_classes)."""
     if not isinstance(rows, Bag):
         return rows.astype(np.float64, copy=False) @ table
-    out, nothing = np.zeros((rows.n_rows, table.shape[1])), np.zeros((1, table.shape[1]))
-    add_evidence(*rows, None, rows.ids[:0], table.ravel(), None, nothing, out, np.zeros(len(out)))
+    out = np.empty((rows.n_rows, table.shape[1]))
+    _multiply(*rows, np.ascontiguousarray(table), out)
     return out
 
 
@@ -64,6 +64,29 @@ def code_evidence(counts: Array, starts: Array, smooth: Smoothing) -> Array:
     sizes = starts[1:] - starts[:-1]
     totals = smooth.log(np.add.reduceat(counts, starts[:-1]), sizes[:, None])
     return smooth.log(counts) - totals.repeat(sizes, 0)  # type: ignore[no-any-return]
+
+
+@kernel
+def _multiply(offsets: Array, ids: Array, amounts: Array | None, table: Array, out: Array) -> None:
+    """Sums three registers of classes at a time. Both matrices are row-major."""
+    width = out.shape[1]
+    for row in range(len(out)):
+        for first in range(0, width, 3 * LANES):
+            a = b = c = zero_lanes()
+            left = width - first
+            for t in range(offsets[row], offsets[row + 1]):
+                if ids[u64(t)] < 0:
+                    continue
+                at, amount = ids[u64(t)] * width + first, 1 if amounts is None else amounts[u64(t)]
+                a = add_scaled(a, amount, table, at, left)
+                if left > LANES:
+                    b = add_scaled(b, amount, table, at + LANES, left - LANES)
+                if left > 2 * LANES:
+                    c = add_scaled(c, amount, table, at + 2 * LANES, left - 2 * LANES)
+            at = row * width + first
+            store_lanes(a, out, at, left)
+            store_lanes(b, out, at + LANES, left - LANES)
+            store_lanes(c, out, at + 2 * LANES, left - 2 * LANES)
 
 
 @kernel

@@ -150,7 +150,7 @@ def _tally(X: Array, y: Array, weight: Array, rows: Array, row: Array, sums: Arr
                 s[0, j], s[1, j] = _plus(s[0, j], s[1, j], -w, 0.0)
     for c in range(len(rows)):
         s = sums[c]
-        for j in range(len(row)):
+        for j in range(len(row) if rows[c, 0] else 0):
             s[0, j], s[1, j] = _plus(s[0, j], s[1, j], rows[c, 0], rows[c, 1])
 
 
