@@ -69,7 +69,7 @@ def convert(cells: pa.Array, kind: ColumnType, name: str, where: Callable[[int],
     if kind.cells == "text":
         return cells
     if kind.cells == "string":
-        return _trimmed(cells) if kind.spelling == PROSE else _categories(cells, kind.spelling)
+        return trimmed(cells) if kind.spelling == PROSE else _categories(cells, kind.spelling)
     notation = Notation.of(kind.spelling)
     read_plain = dates.iso if kind.cells == "date" else numerals.plain
     if notation.mark != "," and (values := read_plain(cells)) is not None:
@@ -105,8 +105,8 @@ def _misfit(cell: pa.Array, kind: ColumnType, place: str) -> BayesicError:
     )
 
 
-def _trimmed(cells: pa.Array) -> pa.Array:
-    """Long texts are copied only if one of them needs it."""
+def trimmed(cells: pa.Array) -> pa.Array:
+    """Strings without the space around them. They are copied only if one of them needs it."""
     _, offsets, data = cells.buffers()
     width = np.int32 if cells.type == pa.string() else np.int64
     edges = np.frombuffer(offsets, width)[cells.offset :][: len(cells) + 1]

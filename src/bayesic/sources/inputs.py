@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import importlib
+import io
 import os
 import re
 import shutil
@@ -37,7 +38,7 @@ class Input:
         self.downloaded: tuple[bytes, str] | None = None
         with explained(self.name):
             if given == "-":
-                self._spool(sys.stdin.buffer)
+                self._spool(sys.stdin.buffer if sys.stdin else io.BytesIO())
             elif not self.is_url and not os.path.isdir(given):
                 with open(given, "rb") as file:
                     # /dev/stdin and /dev/fd/N mean something else in another process.
