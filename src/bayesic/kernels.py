@@ -117,6 +117,13 @@ def _lowest_bit(_: Any, bits: Any) -> Any:
     return i64(u64), generate
 
 
+def _count_bits(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return i64(u64), generate
+
+
 def _prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start loading `array[at]` into the processor's cache. Any index is safe."""
 
@@ -140,5 +147,6 @@ def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 load_word = intrinsic(_load_word)
 bytes_between = intrinsic(_bytes_between)
 lowest_bit = intrinsic(_lowest_bit)
+count_bits = intrinsic(_count_bits)
 prefetch = intrinsic(_prefetch)
 fma = intrinsic(_fma)

@@ -166,12 +166,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Learn more rows, with any new words, categories and classes. `classes` is not needed."""
         model = self.__dict__.get("_model") or Model(self._settings())
+        model.refuse_mail()
         model.learn(_data(X, y, sample_weight))
         self._model = model
         return self
 
     def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take back rows that were learned, with the same labels and weights."""
+        self._fitted.refuse_mail()
         self._fitted.forget(_data(X, y, sample_weight))
         return self
 

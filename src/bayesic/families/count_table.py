@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -175,8 +176,6 @@ def _cell(
 ) -> int:
     """Find or make the feature's cell for class `c`. There is room for `width` more cells."""
     start, size = i64(runs[feature, 0]), i64(runs[feature, 1])
-    if size == width:
-        return start + c  # type: ignore[no-any-return]
     for at in range(start + size - 1, start - 1, -1):
         if classes[u64(at)] == c:
             return at
@@ -217,31 +216,40 @@ def _add(
     width = len(totals)
     for row in range(first_row, len(y)):
         c, row_weight, added, stop = i64(y[row]), weight[row], 0.0, -1
+        # Only a count that starts or may end at zero needs more than an addition.
+        usual_above = math.inf if row_weight < 0 else 0.0 if track_live else -1.0
         for t in range(max(first, offsets[row]), offsets[row + 1]):
             feature = i64(ids[u64(t)])
             if feature < 0:
                 continue
             if runs is None:
-                start, size = feature * width, width
-                at = start + c
-            else:
-                if used[0] + width > len(counts):
-                    stop = t
-                    break
+                at = feature * width + c
+            elif runs[u64(feature), 1] == width:
+                at = runs[u64(feature), 0] + c
+            elif used[0] + width <= len(counts):
                 at = _cell(u64(feature), c, width, runs, classes, counts, used)
-                start, size = runs[u64(feature), 0], runs[u64(feature), 1]
+            else:
+                stop = t
+                break
             amount = row_weight if amounts is None else row_weight * amounts[u64(t)]
             old = counts[u64(at)]
-            counts[u64(at)] = new = old + amount if row_weight >= 0 else _less(old, -amount)
-            added += amount if row_weight >= 0 else new - old
+            if old > usual_above:
+                counts[u64(at)] = old + amount
+                added += amount
+                continue
+            counts[u64(at)] = new = _less(old, -amount)
+            added += new - old
             if track_live and (old == 0) != (new == 0):
-                others = 0
+                start, size = feature * width, width
+                if runs is not None:
+                    start, size = runs[u64(feature), 0], runs[u64(feature), 1]
+                filled = 0
                 for k in range(start, start + size):
-                    others += counts[u64(k)] != 0
-                    if others > 4:
+                    filled += counts[u64(k)] != 0
+                    if filled > 4:
                         break
-                used[1] += (others == 1) if old == 0 else -i64(others == 0)
-        totals[c] = totals[c] + added if row_weight >= 0 else _less(totals[c], -added)
+                used[1] += (filled == 1) if old == 0 else -i64(filled == 0)
+        totals[c] = _less(totals[c], -added)
         if stop >= 0:
             return row, stop
     return len(y), 0

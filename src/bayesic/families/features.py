@@ -119,7 +119,11 @@ class Categories(Features):
         if self._folded is None:
             return self._spellings.ids(values, grow)
         before = self._folded.size
-        ids = self._folded.ids(fold(values), grow)
+        data, starts, ends = fold(values)
+        # A full stop after a word, as in "Biscoe.", makes no other category.
+        stop = (data.take(ends - 1) == ord(".")) & (ends - starts > 3)
+        stop &= data.take(ends - 2) >= ord("a")
+        ids = self._folded.ids(Strings(data, starts, ends - stop), grow)
         if self._folded.size > before:
             new = np.flatnonzero(ids >= before)
             _, first = np.unique(ids[new], return_index=True)

@@ -17,7 +17,7 @@ from bayesic.arrays import Array
 from bayesic.messages import BayesicError
 
 VERSION = 1
-_MAGIC = b"BAYESIC\n"
+MAGIC = b"BAYESIC\n"
 _PREFIX = struct.Struct("<8sII")  # magic, version, length of the JSON
 _DIGEST_SIZE = 32
 _TYPES = ("|u1", "<u2", "<u4", "<u8", "<i8", "<f4", "<f8")
@@ -41,7 +41,7 @@ def write(
         mode = 0o600 if private or old else 0o666
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             digest = hashlib.sha256()
-            for part in [_PREFIX.pack(_MAGIC, VERSION, len(text)), *parts]:
+            for part in [_PREFIX.pack(MAGIC, VERSION, len(text)), *parts]:
                 for piece in (part, bytes(-len(part) % 8)):
                     digest.update(piece)
                     file.write(piece)
@@ -70,7 +70,7 @@ def write(
 def read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     with path.open("rb") as file:
         prefix = file.read(_PREFIX.size)
-        if not prefix or not _MAGIC.startswith(prefix[: len(_MAGIC)]):
+        if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
             raise BayesicError(f"{path} is not a bayesic model. Make one with bayesic train.")
         if len(prefix) < _PREFIX.size:
             raise damaged(path)

@@ -45,6 +45,7 @@ class Data:
     weight: Any = None
     keep: Sequence[str] = ()
     progress: Callable[[float | None], None] | None = None
+    private: bool = False  # set once a source has been opened
     _noted: bool = False
 
     def __post_init__(self) -> None:
@@ -55,6 +56,7 @@ class Data:
         """Infer a schema from the first rows, and start a labelled pass with it."""
         if isinstance(self.X, Source):
             reading = self._open_new(settings)
+            self.private = reading.private
             first = next(reading.chunks, None)
             if first is None:
                 raise _no_rows()
@@ -76,8 +78,9 @@ class Data:
             known = () if classes is None else spelled(classes)
             label = self._label_name() or getattr(self.X, "label", None) or schema.label
             request = replace(_request(schema), labelled=self._in_source(), label=label)
-            chunks = self.X.open(replace(request, classes=known, keep=self.keep)).chunks
-            return self._from_chunks(chunks, schema, True)
+            reading = self.X.open(replace(request, classes=known, keep=self.keep))
+            self.private = reading.private
+            return self._from_chunks(reading.chunks, schema, True)
         rows, labels, _ = self._split(frame(self.X, not schema.one_text), schema)
         return iter([self._labelled_table(matching.table_for(rows, schema), labels)])
 

@@ -111,8 +111,12 @@ class Model:
 
     def _batches(self, data: Data) -> tuple[Schema, Iterator[Batch]]:
         if self._schema is None:
-            return data.settle(self.settings)
-        return self._schema, data.labelled(self._schema, None if self.is_empty else self.classes)
+            found = data.settle(self.settings)
+        else:
+            classes = None if self.is_empty else self.classes
+            found = self._schema, data.labelled(self._schema, classes)
+        self.private |= data.private
+        return found
 
     def _tally(self, found: tuple[Schema, Iterator[Batch]]) -> Tally | None:
         return tally(found[1], found[0], self.settings, sampled=self.settings.tuned)
@@ -235,6 +239,14 @@ class Model:
                 statistics = statistics.plus(model.statistics).bounded(final=False)
             total.adopt(statistics, Tuning.merged([model.tuning for model in filled], statistics))
         return total
+
+    def refuse_mail(self) -> None:
+        """Call before learning or forgetting rows that bypass a mail model's list of messages."""
+        if self.extras:
+            raise BayesicError(
+                "This is a mail model, which counts each message once. "
+                "Use bayesic mail learn or bayesic mail forget."
+            )
 
     def _refuse_refined(self, action: str) -> None:
         if self.settings.refine:

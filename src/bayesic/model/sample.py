@@ -24,6 +24,7 @@ class Drawn(NamedTuple):
     table: Table
     own: Own  # what to leave out with each row
     weight: Array  # how much each row counts; the sum is the number of independent rows
+    repeats: Array  # how many independent rows each stands for
 
 
 class _Part(NamedTuple):
@@ -117,7 +118,8 @@ class Sample:
         copies = ((widths >= _COPY_WIDTH) & few) | wordy
         own = np.where(copies, weight, np.minimum(weight, 1.0))
         scaled = weight * class_weights[y] / np.bincount(y, weight)[y]
-        return Drawn(table, Own(y, own), scaled * ((weight / own).sum() / scaled.sum()))
+        repeats = weight / own
+        return Drawn(table, Own(y, own), scaled * (repeats.sum() / scaled.sum()), repeats)
 
 
 def _label_hashes(classes: Array) -> Array:

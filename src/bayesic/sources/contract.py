@@ -68,6 +68,8 @@ class Reading:
     types: Mapping[str, ColumnType]
     label: str | None
     chunks: Iterator[Chunk]
+    # Are the rows private, so that only its owner may read a model of them?
+    private: bool = False
 
 
 class Source(ABC):

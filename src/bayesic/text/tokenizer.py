@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.kernels import bytes_between, inline, kernel, lowest_bit, u64
+from bayesic.kernels import bytes_between, count_bits, inline, kernel, lowest_bit, u64
 from bayesic.text.folding import fold
 from bayesic.text.strings import Strings
 
@@ -26,11 +26,14 @@ def _letters(data: Array, at: int) -> int:
 
 @inline
 def _positions(bits: int, base: int, out: Array, n: int) -> int:
-    while bits:
-        out[u64(n)] = base + lowest_bit(bits)
-        bits &= bits - u64(1)
-        n += 1
-    return n
+    """Append the positions of the set bits. Writing some spare ones saves a mispredicted exit."""
+    end = n + count_bits(bits)
+    while n < end:
+        for k in range(20):
+            out[u64(n + k)] = base + lowest_bit(bits)
+            bits &= bits - u64(1)
+        n += 20
+    return end  # type: ignore[no-any-return]
 
 
 @kernel
@@ -39,7 +42,7 @@ def _scan(
 ) -> int:
     """Find tokens in `data[:size]`, 64 bytes at a time, with one bit standing for each byte."""
     one, top = u64(1), u64(63)
-    n_starts = n_ends = 0
+    n_starts = n_ends = row = 0
     last_letter = last_word = last_solid = u64(0)
     for at in range(0, size, 64):
         inside = ~u64(0) >> u64(max(0, at + 64 - size))
@@ -49,12 +52,12 @@ def _scan(
         word = letter | (bytes_between(data, at, 39, 39) & between & inside)
         solid = (bytes_between(data, at, 33, 126) & inside) | letter
         continues = word & ((word << one) | last_word)
-        n_starts = _positions(solid & ~continues, at, starts, n_starts)
+        firsts = solid & ~continues
+        while row < len(text_ends) and text_ends[row] < at + 64:
+            before = (one << u64(text_ends[row] - at)) - one
+            offsets[row + 1] = n_starts + count_bits(firsts & before)
+            row += 1
+        n_starts = _positions(firsts, at, starts, n_starts)
         n_ends = _positions(((solid << one) | last_solid) & ~continues, at, ends, n_ends)
         last_letter, last_word, last_solid = letter >> top, word >> top, solid >> top
-    token = 0
-    for row in range(len(text_ends)):
-        while token < n_starts and starts[u64(token)] < text_ends[row]:
-            token += 1
-        offsets[row + 1] = token
     return n_starts
