@@ -1,0 +1,147 @@
+"""`bayesic explain` and `bayesic inspect`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bayesic.cli import console, output
+from bayesic.cli.options import (
+    Format,
+    FormatOption,
+    ModelPath,
+    OptionalPaths,
+    ReadOptions,
+    Text,
+    Values,
+)
+from bayesic.cli.predict import Keep
+
+if TYPE_CHECKING:
+    from bayesic.model.explanation import Explanation
+    from bayesic.model.inspection import Inspection
+
+
+def _top(least: int, help: str) -> Any:
+    return typer.Option(metavar="N", min=least, help=help, show_default=False)
+
+
+def explain(
+    model_path: ModelPath,
+    reading: ReadOptions,
+    data: OptionalPaths = None,
+    text: Text = None,
+    values: Values = None,
+    keep: Keep = None,
+    top: Annotated[
+        int | None,
+        _top(0, "List the N strongest items and sum the rest; 0 for all. Default: 20 in a table."),
+    ] = None,
+    format: FormatOption = None,
+) -> None:
+    """Show the evidence of each word and cell, which adds up to a row's scores.
+
+    For a textbook model, show the working. With no DATA, rows are read from standard input.
+
+    \b
+    Examples:
+      bayesic explain reviews.bayes --text "Arrived late, but works well"
+      bayesic explain people.bayes --set age=41 --set education=Masters
+      bayesic explain reviews.bayes new.csv --keep id --top 5 --format json
+    """
+    from bayesic.model import file, labels
+    from bayesic.model.data import Data
+    from bayesic.model.explanation import stream
+
+    model, keep = file.load(model_path), list(dict.fromkeys(keep or ()))
+    source = reading.examples(model.schema, data, text, values)
+    format = output.chosen(format)
+    with console.progress("Explaining", shown=not sys.stdout.isatty()) as progress:
+        explanations = stream(model, Data(source, keep=keep, progress=progress), number=1)
+        if format == Format.table:
+            for one in explanations:
+                output.write_lines([""] * (one.row > 1) + one.to_text(top).split("\n"))
+        elif format == Format.json:
+            _write_array(one.to_dict(top or 0) for one in explanations)
+        else:
+            names = ["row", "prediction", "kind", "column", "value", "count"]
+            names += [f"e_{name}" for name in labels.spelled(model.classes)]
+            header = [*(f"input_{name}" if name in names else name for name in keep), *names]
+            output.write_rows(header, _item_rows(explanations, top or 0), format)
+
+
+def _write_array(values: Iterable[Any]) -> None:
+    """One element a line, as they come."""
+    before = "["
+    for value in values:
+        sys.stdout.write(f"{before}\n{output.to_json(value)}")
+        before = ","
+    sys.stdout.write("[]\n" if before == "[" else "\n]\n")
+
+
+def _item_rows(explanations: Iterable["Explanation"], top: int) -> Iterator[list[Any]]:
+    for one in explanations:
+        head = [*one.kept.values(), one.row, one.prediction]
+        for item in one.summary(top):
+            yield [*head, *item[:4], *item.evidence.tolist()]
+
+
+def inspect(
+    model_path: ModelPath,
+    top: Annotated[
+        int,
+        _top(1, "Show N words a class, N values a column, 3N classes and columns. Default: 10."),
+    ] = 10,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Show only this column. Repeatable.")
+    ] = None,
+    format: Annotated[
+        Format, typer.Option(help="Default: table.", show_default=False)
+    ] = Format.table,
+) -> None:
+    """Show a model's classes, its tuning, and each column's table or most telling words.
+
+    \b
+    Examples:
+      bayesic inspect reviews.bayes --top 25
+      bayesic inspect people.bayes --column age --format json
+    """
+    from bayesic.model import file, inspection
+    from bayesic.model.inference import position
+
+    found = inspection.inspect(file.load(model_path), top)
+    if column:
+        names = list(found.columns)
+        found.columns = {n: found[n] for n in (names[position(name, names)] for name in column)}
+    if format == Format.table:
+        output.write_lines(found.to_text().split("\n"))
+    elif format == Format.json:
+        output.write_json(found.to_dict())
+    else:
+        output.write_rows(
+            ["column", "kind", "value", "class", "measure", "number"], _facts(found), format
+        )
+
+
+def _facts(found: "Inspection") -> Iterator[list[Any]]:
+    """An inspection with one number a line."""
+    classes = found.classes.tolist()
+
+    def by_class(head: list[Any], **measures: Any) -> Iterator[list[Any]]:
+        for measure, numbers in measures.items():
+            if numbers is not None:
+                pairs = zip(classes, numbers.tolist(), strict=True)
+                yield from ([*head, label, measure, number] for label, number in pairs)
+
+    overall = {"rows": found.class_counts, "prior": found.priors, "bias": found.bias}
+    yield from by_class([None, found.tuning, None], **overall)
+    for column in found.columns.values():
+        head = [column.name, column.kind]
+        for measure, number in {"importance": column.importance, **column.tuning}.items():
+            yield [*head, None, None, measure, number]
+        yield from by_class([*head, None], **column.parameters)
+        for label, words in (*column.words.items(), *column.pairs.items()):
+            yield from ([*head, word.word, label, "lift", word.lift] for word in words)
+        for value, count, share, evidence in zip(*column.listed(found.top), strict=True):
+            yield from by_class([*head, value], count=count, probability=share, evidence=evidence)
