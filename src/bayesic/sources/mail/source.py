@@ -6,6 +6,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from bayesic.messages import BayesicError
 from bayesic.sources.arrow import strings
 from bayesic.sources.contract import Chunk, ColumnType, Reading, Request, Source
@@ -20,6 +22,11 @@ TYPES = dict.fromkeys(COLUMNS, ColumnType("text"))
 BATCH_BYTES = 4 << 20
 
 
+def cells(messages: Sequence[Message]) -> dict[str, pa.Array]:
+    columns = zip(*(message.columns for message in messages), strict=True)
+    return dict(zip(COLUMNS, map(strings, columns), strict=True))
+
+
 class Post(NamedTuple):
     """Some messages, where each was found, its class, and the share of the source read so far."""
 
@@ -29,10 +36,8 @@ class Post(NamedTuple):
     done: float | None = None
 
     def chunk(self) -> Chunk:
-        cells = zip(*(message.columns for message in self.messages), strict=True)
-        columns = dict(zip(COLUMNS, map(strings, cells), strict=True))
         labels, where = strings(self.labels), self.paths.__getitem__
-        return Chunk(columns, len(self.messages), where, labels, done=self.done)
+        return Chunk(cells(self.messages), len(self.messages), where, labels, done=self.done)
 
 
 class _File(NamedTuple):
@@ -66,13 +71,13 @@ class MailSource(Source):
 
         def chunk(post: Post) -> Chunk:
             whole = post.chunk()
-            cells = {**whole.columns, "path": strings(post.paths), "label": whole.labels}
+            written = {**whole.columns, "path": strings(post.paths), "label": whole.labels}
             columns = whole.columns
             if plain:
                 texts = (f"{m.columns[0]}\n{m.columns[2]}" for m in post.messages)
                 columns = {wanted[0]: strings(texts)}
             clean = labels.clean(whole.labels) if request.labelled else None
-            kept = {name: cells[name] for name in request.keep}
+            kept = {name: written[name] for name in request.keep}
             return Chunk(columns, whole.n_rows, whole.where, clean, kept, post.done)
 
         chunks = map(chunk, self._posts(self._classes() if request.labelled else self._files()))
@@ -147,7 +152,9 @@ class MailSource(Source):
 
 def _under(given: Input, label: str) -> list[_File]:
     if given.is_url:
-        raise BayesicError(f"{given.name} is an address, but mail is read from files. Save it first.")
+        raise BayesicError(
+            f"{given.name} is an address, but mail is read from files. Save it first."
+        )
     if not given.path.is_dir():
         return [_File(given.path, given.name, label)]
     prefix, skip = os.path.join(given.name, ""), len(os.path.join(given.path, ""))

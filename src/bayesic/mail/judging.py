@@ -1,0 +1,49 @@
+"""Score messages with a model."""
+
+from collections.abc import Sequence
+
+from bayesic.mail.ledger import CLASSES
+from bayesic.mail.verdicts import COST_RATIO, UNSURE, Cutoffs, Verdict
+from bayesic.messages import BayesicError
+from bayesic.model.model import Model
+from bayesic.sources.mail.columns import COLUMNS, Message
+from bayesic.sources.mail.source import cells
+from bayesic.sources.table import Table
+
+# Fewer good messages cannot vouch for odds of COST_RATIO to one. Too little spam only lets more in.
+FEWEST_HAM, FEWEST_SPAM = COST_RATIO, 25
+
+
+def class_sizes(model: Model) -> dict[str, int]:
+    """How much ham and spam the model has learned. Raises if it is no model of those."""
+    sizes = dict.fromkeys(CLASSES, 0)
+    if not model.is_empty:
+        weights = model.statistics.class_weights.tolist()
+        sizes |= zip(model.classes.tolist(), map(round, weights), strict=True)
+    if tuple(sizes) != CLASSES or tuple(model.schema.names) != COLUMNS:
+        raise BayesicError(
+            "This is not a model of mail with the classes ham and spam. "
+            "Make one with bayesic mail learn."
+        )
+    return sizes
+
+
+def shortfall(model: Model) -> str | None:
+    """Why every verdict is unsure, if it is."""
+    sizes = class_sizes(model)
+    if sizes["ham"] >= FEWEST_HAM and sizes["spam"] >= FEWEST_SPAM:
+        return None
+    return (
+        f"The model has learned {sizes['ham']:,} ham and {sizes['spam']:,} spam. "
+        f"Until it has {FEWEST_HAM} ham and {FEWEST_SPAM} spam, every verdict is unsure."
+    )
+
+
+def judge(model: Model, messages: Sequence[Message], cutoffs: Cutoffs) -> list[Verdict]:
+    if not all(class_sizes(model).values()) or not messages:
+        return [UNSURE] * len(messages)
+    scores = model.scores(Table(len(messages), list(cells(messages).values())))
+    verdicts = [cutoffs.verdict(odds) for odds in (scores[:, 1] - scores[:, 0]).tolist()]
+    if shortfall(model):
+        return [UNSURE._replace(p_spam=verdict.p_spam) for verdict in verdicts]
+    return verdicts
