@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bayesic.families.binned import Grid
 from bayesic.families.bins import cuts
 from bayesic.families.counts import Counts
 from bayesic.families.family import Family, State
+from bayesic.families.features import Rows
 from bayesic.families.numbers import Numbers
 from bayesic.model.statistics import Encoded
 
@@ -29,7 +31,7 @@ class Cells:
     def __init__(self, families: Sequence[Family], edges: list[Array], groups: list[Array]) -> None:
         """`edges` are those of the numbers' views; `groups` give each category's cell."""
         self._numbers, self._categories = _sorts(families)
-        self._edges, self._groups = edges, groups
+        self._families, self._edges, self._groups = families, edges, groups
         n_numbers = len(edges) // 2
         self._grids = [Grid.of(edges[:n_numbers]), Grid.of(edges[n_numbers:])] if edges else []
         tabular = [families[index] for index in self._numbers + self._categories]
@@ -50,14 +52,14 @@ class Cells:
         edges = [_edges(column, weight) for block in blocks for column in block.T]
         groups = []
         for index in categories:
-            ids = np.concatenate([piece[index].bags[0].ids for piece in pieces])
+            ids = np.concatenate([_category_ids(families[index], piece[index]) for piece in pieces])
             groups.append(_groups(ids, weight, _n_categories(families[index])))
         return cls(families, [pair[side] for side in (0, 1) for pair in edges], groups)
 
     def locate(self, encoded: Encoded) -> Array:
         """Each row's cell in each view, or -1 for an unknown category: int8 (n_rows, n_views)."""
         views = [
-            np.append(group, -1).take(encoded[index].bags[0].ids)[:, None]
+            np.append(group, -1).take(_category_ids(self._families[index], encoded[index]))[:, None]
             for index, group in zip(self._categories, self._groups, strict=True)
         ]
         if self._numbers:
@@ -86,15 +88,30 @@ class Cells:
         return cls(families, edges, _split(groups.view(np.int8), sizes))
 
 
+def is_tabular(family: Family) -> bool:
+    """Does it hold one value for each row and column, as opposed to a bag of features?"""
+    return not isinstance(family, Counts) or family.kind == "categorical" or _is_flag(family)
+
+
+def _is_flag(family: Counts) -> bool:
+    return family.kind == "bernoulli" and family.features.sizes == [1]
+
+
 def _sorts(families: Sequence[Family]) -> tuple[list[int], list[int]]:
-    """Which families hold numbers, and which a category."""
+    """Which families hold numbers, and which a category or a flag."""
     numbers = [index for index, family in enumerate(families) if isinstance(family, Numbers)]
-    return numbers, [index for index, family in enumerate(families) if family.kind == "categorical"]
+    counted = (index for index, family in enumerate(families) if isinstance(family, Counts))
+    return numbers, [index for index in counted if is_tabular(families[index])]
 
 
-def _n_categories(family: Family) -> int:
-    assert isinstance(family, Counts)
-    return family.features.sizes[0]
+def _n_categories(family: Any) -> int:
+    return 2 if _is_flag(family) else int(family.features.sizes[0])
+
+
+def _category_ids(family: Any, rows: Rows) -> Array:
+    if not _is_flag(family):
+        return rows.bags[0].ids
+    return np.where(True if rows.present is None else rows.present, rows.bags[0].lengths, -1)
 
 
 def _edges(column: Array, weight: Array) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from bayesic import threads
-from bayesic.arrays import Array
+from bayesic.arrays import Array, offsets_of
 from bayesic.families.counts import Counts
 from bayesic.families.family import Own
 from bayesic.families.features import Rows
@@ -16,14 +16,13 @@ from bayesic.messages import log
 from bayesic.model.data import Data
 from bayesic.model.model import Model
 from bayesic.model.refine.blend import blend, directions
-from bayesic.model.refine.cells import Cells
+from bayesic.model.refine.cells import Cells, is_tabular
 from bayesic.model.refine.pairs import PairWeights
 from bayesic.model.refine.refinement import Refinement
 from bayesic.model.refine.rows import FOLDS, MOST_WEIGHTS, Lessons, deal, keep_rows
 from bayesic.model.refine.words import Selection, WordWeights, end_to_end
 from bayesic.model.sample import Drawn
 from bayesic.model.statistics import Encoded
-from bayesic.sources.table import Table
 from bayesic.text.bag import Bag
 
 T = TypeVar("T")
@@ -74,17 +73,17 @@ def refine(model: Model, data: Data) -> Refinement | None:
 
 
 class _Trainer:
-    """The kept rows as each part reads them. Nothing here depends on their labels but `default`."""
+    """The kept rows, as each part reads them. Whatever is chosen by label is chosen in `train`."""
 
     def __init__(self, model: Model, kept: Drawn) -> None:
         self.model, self.n_rows = model, kept.table.n_rows
         self.n_classes, families = len(model.classes), model.statistics.families
         self.work = kept.table.size() + self.n_rows * self.n_classes
-        starts, tables = zip(
-            *kept.table.pieces(self.n_classes * len(model.schema.used)), strict=True
-        )
+        tables = [table for _, table in kept.table.pieces(self.n_classes * len(model.schema.used))]
         pieces = self.on_all_cores(model.statistics.encode, tables)
-        texts = {i: f for i, f in enumerate(families) if isinstance(f, Counts) and f.has_length}
+        texts = {
+            i: f for i, f in enumerate(families) if isinstance(f, Counts) and not is_tabular(f)
+        }
         has_table = len(texts) < len(families)
         self.most_weights = MOST_WEIGHTS // (len(texts) + has_table)
         self.texts = {i: self._text(f, [piece[i] for piece in pieces]) for i, f in texts.items()}
@@ -92,15 +91,21 @@ class _Trainer:
         if has_table:
             cells = Cells.of(families, pieces, kept.weight)
             located = np.concatenate([cells.locate(piece) for piece in pieces])
-            default = np.zeros((self.n_rows, self.n_classes))
+            starts = offsets_of(np.array([table.n_rows for table in tables]))
+            self.table = cells, located, self._left_out(pieces, starts, kept.own)
 
-            def leave_out(job: tuple[int, Table, Encoded]) -> None:
-                rows = slice(job[0], job[0] + job[1].n_rows)
-                model.score(job[2], default[rows], Own(kept.own.y[rows], kept.own.weight[rows]))
+    def _left_out(self, pieces: list[Encoded], starts: Array, own: Own) -> Array:
+        """The default's score for each row, as if that row had not been learned."""
+        scores = np.zeros((self.n_rows, self.n_classes))
 
-            self.on_all_cores(leave_out, list(zip(starts, tables, pieces, strict=True)))
-            # A class's only row finds that class impossible, which no weight could mend.
-            self.table = cells, located, np.maximum(default - default.max(1, keepdims=True), -50.0)
+        def work(index: int) -> None:
+            rows = slice(*starts[index : index + 2])
+            self.model.score(pieces[index], scores[rows], Own(own.y[rows], own.weight[rows]))
+
+        self.on_all_cores(work, range(len(pieces)))
+        scores -= scores.max(1, keepdims=True)
+        # A class's only row finds that class impossible, which no weight could mend.
+        return np.maximum(scores, -50.0, out=scores)
 
     def _text(self, family: Counts, pieces: list[Rows]) -> tuple[Selection, Bag]:
         selection = Selection.commonest(family, pieces, self.most_weights // self.n_classes)
@@ -118,7 +123,7 @@ class _Trainer:
             for index, text in self.texts.items()
         }
         pairs = self.table and PairWeights.train(*self.table, lessons, self.most_weights, seed)
-        return Refinement.of(self.model, words, pairs, self.n_rows, 0.0)
+        return Refinement(self.model.schema.names, words, pairs, self.n_rows)
 
     def evidence(self, fitted: Refinement, rows: Array) -> Array:
         """Each part's evidence for some kept rows: (n_rows, n_classes, n_parts)."""

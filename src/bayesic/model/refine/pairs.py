@@ -7,16 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesic.arrays import Array, offsets_of
-from bayesic.families.evidence import Evidence, add_evidence
 from bayesic.families.family import Family, State
 from bayesic.model import scores
 from bayesic.model.refine import solvers
 from bayesic.model.refine.cells import Cells
 from bayesic.model.refine.rows import Lessons
+from bayesic.text.bag import Bag
 
 _MOST_COLUMNS, _MOST_PAIRS = 256, 128
-# Columns and pairs are ranked on so many rows, and within so many rows times classes times pairs.
-_RANKING_ROWS, _RANKING_WORK = 10_000, 200_000_000
+# Caps on the ranking of columns and pairs: its rows, those times classes, and those times pairs.
+_RANKING_ROWS, _RANKING_CELLS, _RANKING_WORK = 10_000, 1_000_000, 200_000_000
 _PASSES, _RATE, _STEP = 4, 0.5, 2048
 
 
@@ -69,12 +69,11 @@ class PairWeights:
 
     def evidence(self, located: Array) -> Array:
         """Shape (n_rows, n_classes)."""
-        out = np.zeros((len(located), self.weights.shape[1]))
+        out = np.empty((len(located), self.weights.shape[1]))
         for start in range(0, len(out), _STEP):
-            ids, part = self._ids(located[start : start + _STEP]), out[start : start + _STEP]
-            bag = np.arange(len(ids) + 1) * ids.shape[1], ids.ravel(), None
-            table = Evidence(None, ids.ravel()[:0], self.weights.ravel())
-            add_evidence(*bag, *table, np.zeros((1, out.shape[1])), part, np.zeros(len(ids)))
+            ids = self._ids(located[start : start + _STEP])
+            bag = Bag(np.arange(len(ids) + 1) * ids.shape[1], ids.ravel())
+            out[start : start + _STEP] = solvers.summed(bag, self.weights)
         return out
 
     def columns(self) -> list[tuple[int, ...]]:
@@ -86,9 +85,8 @@ class PairWeights:
         """The evidence of each column and pair, over all its views: (n_rows, n_classes) each."""
         terms: dict[tuple[int, ...], Array] = {}
         for columns, ids in zip(self.columns(), self._ids(located).T, strict=True):
-            terms[columns] = terms.get(columns, 0.0) + self.weights[ids] * (ids >= 0.0)[
-                :, None
-            ].astype(np.float64)
+            evidence = np.where(ids[:, None] < 0, 0.0, self.weights[ids].astype(np.float64))
+            terms[columns] = terms.get(columns, 0.0) + evidence
         return terms
 
     def state(self) -> State:
@@ -105,9 +103,8 @@ class PairWeights:
 def _choose(cells: Cells, located: Array, default: Array, lessons: Lessons) -> Array:
     """The views of the terms that promise most, best first: columns, then pairs."""
     n_classes = default.shape[1]
-    rows, y, weight = lessons.take(
-        np.arange(min(len(lessons.y), _RANKING_ROWS, 500_000 // n_classes + 500))
-    )
+    n_rows = min(len(lessons.y), _RANKING_ROWS, _RANKING_CELLS // n_classes)
+    rows, y, weight = lessons.take(np.arange(n_rows))
     columns, truth = np.ascontiguousarray(located[rows].T), y[:, None] == np.arange(n_classes)
 
     def best(views: Array, expected: Array, most: int) -> Array:

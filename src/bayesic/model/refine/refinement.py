@@ -37,23 +37,10 @@ class Refinement:
     """
 
     names: list[str]  # of the schema's columns
-    family_names: list[str]
     words: dict[int, WordWeights]
     pairs: PairWeights | None
     n_rows: int
-    gain: float
-
-    @classmethod
-    def of(
-        cls,
-        model: Model,
-        words: dict[int, WordWeights],
-        pairs: PairWeights | None,
-        n_rows: int,
-        gain: float,
-    ) -> Refinement:
-        first_columns = [family.names[0] for family in model.statistics.families]
-        return cls(model.schema.names, first_columns, words, pairs, n_rows, gain)
+    gain: float = 0.0
 
     def add(self, encoded: Encoded, out: Array) -> None:
         """Add the rows' extra evidence to `out`. Unknown words and categories give none."""
@@ -78,7 +65,7 @@ class Refinement:
         return {
             "rows": self.n_rows,
             "held_out_gain": self.gain,
-            "features": {self.family_names[i]: w.selection.size for i, w in self.words.items()},
+            "features": {w.selection.name: w.selection.size for w in self.words.values()},
             "columns": [names[0] for names in named if len(names) == 1],
             "pairs": [names for names in named if len(names) == 2],
         }
@@ -101,4 +88,5 @@ class Refinement:
             if isinstance(family, Counts) and f"words{index}" in parts
         }
         pairs = PairWeights.restore(families, parts["pairs"]) if "pairs" in parts else None
-        return cls.of(model, words, pairs, int(parts["fit"]["n_rows"]), float(parts["fit"]["gain"]))
+        fit = parts["fit"]
+        return cls(model.schema.names, words, pairs, int(fit["n_rows"]), float(fit["gain"]))

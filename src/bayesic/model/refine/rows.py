@@ -13,8 +13,8 @@ from bayesic.model.sample import Drawn, Sample
 from bayesic.sources.table import Table
 
 FOLDS = 5
-# Caps on what is kept: rows, bytes of text, and rows times columns or classes.
-MOST_ROWS, MOST_BYTES, MOST_CELLS = 200_000, 100_000_000, 16_000_000
+# Caps on what is kept: rows, bytes of text, rows times columns or classes, and times both.
+MOST_ROWS, MOST_BYTES, MOST_CELLS, MOST_WORK = 200_000, 100_000_000, 16_000_000, 200_000_000
 # The cap on the weights of one refinement, which its parts share.
 MOST_WEIGHTS = 1 << 23
 
@@ -32,21 +32,20 @@ class Lessons(NamedTuple):
 
 def keep_rows(model: Model, data: Data) -> Drawn:
     """Distinct rows, which depend on neither the order nor the batches that they came in."""
-    sample = None
+    sample = Sample(model.schema, 0, model.settings.random_state)
     for batch in data.labelled(model.schema, model.classes):
         for first, piece in batch.table.pieces():
-            size = _affordable(batch.table, len(model.classes))
-            sample = sample or Sample(model.schema, size, model.settings.random_state)
+            sample.size = sample.size or _affordable(batch.table, len(model.classes))
             rows = slice(first, first + piece.n_rows)
             sample.add(piece, batch.classes, batch.y[rows], batch.weight[rows])
-    assert sample is not None  # the model has just learned these rows
     return sample.draw(sample.size, model.classes, model.statistics.class_weights)
 
 
 def _affordable(table: Table, n_classes: int) -> int:
     text, n = table.text_size(), table.n_rows
-    width = max((table.size() - text) // n, n_classes)
-    return max(min(MOST_ROWS, MOST_BYTES * n // (text + 1), MOST_CELLS // width), 100)
+    width = max((table.size() - text) // n, 1)
+    by_cells = min(MOST_CELLS // max(width, n_classes), MOST_WORK // (width * n_classes))
+    return max(min(MOST_ROWS, MOST_BYTES * n // (text + 1), by_cells), 100)
 
 
 def deal(kept: Drawn, seed: int) -> tuple[Lessons, Array]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from bayesic.arrays import Array, offsets_of
 from bayesic.families.counts import Counts
-from bayesic.families.evidence import Evidence, add_evidence
 from bayesic.families.family import State
 from bayesic.families.features import Rows
 from bayesic.model.refine import solvers
@@ -27,6 +26,7 @@ class Selection:
     def __init__(self, family: Counts, chosen: Array) -> None:
         """`chosen` is a mask over the features of all tables."""
         self.chosen, self.size, self.binary = chosen, int(chosen.sum()), family.binary
+        self.name = family.names[0]
         places = np.where(chosen, np.cumsum(chosen, dtype=np.int32) - 1, np.int32(-1))
         self._places = np.split(places, np.cumsum(family.features.sizes)[:-1])
 
@@ -102,11 +102,7 @@ class WordWeights:
 
     def evidence(self, *bags: Bag) -> Array:
         """Shape (n_rows, n_classes), for the selection's `bag` or `bags`."""
-        n_rows, width = bags[0].n_rows, self.weights.shape[1]
-        sums, nothing = np.zeros((n_rows, width)), np.zeros((1, width))
-        for bag in bags:
-            table = Evidence(None, bag.ids[:0], self.weights.ravel())
-            add_evidence(*bag, *table, nothing, sums, np.zeros(n_rows))
+        sums = sum(solvers.summed(bag, self.weights) for bag in bags)
         return _by_class(sums * _factors(bags, self.squares)[:, None])
 
     def terms(self, rows: Rows) -> list[tuple[Bag, Array]]:
