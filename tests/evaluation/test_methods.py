@@ -168,7 +168,7 @@ def test_shuffled_labels_give_chance(method, options, kinds):
 
 
 def test_leave_one_out_on_even_classes_with_no_evidence(caplog):
-    X, y = ["same"] * 100, [0, 1] * 50
+    X, y = [{"colour": "red"}] * 100, [0, 1] * 50
     assert evaluate(NaiveBayes(), X, y, method="loo").accuracy == 0.5
     assert not caplog.text
     assert evaluate(NaiveBayes(textbook=True), X, y, method="loo").accuracy == 0

@@ -120,7 +120,7 @@ class Resampling(Method):
     def __init__(self, rows: Rows, plan: Plan, settings: Settings) -> None:
         super().__init__(rows, plan, settings, rows.classes)
         self.splits = Splits(plan, rows.class_sizes)
-        self.learner = (
+        self.learner: Subtracting | Refitting = (
             Subtracting(rows, rows.statistics) if rows.statistics else Refitting(rows, settings)
         )
 

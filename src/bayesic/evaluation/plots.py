@@ -26,7 +26,7 @@ COLOURS = (
     *("#2a6fbb", "#e8801a", "#2f9e62", "#cf3f45", "#8a63c7"),
     *("#8c5a44", "#d96fb8", "#6e7781", "#a9a81f", "#1fb2c4"),
 )
-_MOST_POINTS = 400
+_STRETCH = 0.004
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "bayesic",
@@ -61,7 +61,9 @@ def _lines(axes: Any, lines: Sequence[tuple[Array, Array] | None]) -> None:
     few = len(lines) <= len(COLOURS)
     for place, line in enumerate(lines):
         if line:
-            some = np.unique(np.linspace(0, len(line[0]) - 1, _MOST_POINTS).astype(int))
+            # One point for each short stretch of the way along the line.
+            way = np.cumsum(np.abs(np.diff(line, prepend=0)).sum(0))
+            some = np.flatnonzero(np.diff(way // _STRETCH, append=np.inf))
             style = {"color": COLOURS[place * few], "alpha": 1 if few else 0.3}
             axes.plot(line[0][some], line[1][some], linewidth=1.5 if few else 0.7, **style)
 

@@ -75,7 +75,7 @@ class Log:
 
         A row that is scored again is likely to fare as before, so it counts as one heavier row.
         """
-        by_block = defaultdict(list)
+        by_block: dict[int, list[int]] = defaultdict(list)
         for (_, block), parts in self._by_block.items():
             by_block[block] += parts
         squares = 0

@@ -34,7 +34,7 @@ def page(result: Evaluation, title: str) -> str:
         section(
             "Classes",
             "True and false positives and negatives, with each class as the positive one.",
-            f'<div class="scroll">{summary.by_class(result).html()}</div>',
+            f'<div class="scroll">{summary.by_class(result)._replace(title="").html()}</div>',
         ),
         section("Telling words", "With how many times commoner each is in its class.", words),
         section(
@@ -111,18 +111,15 @@ def _words(inspection: Inspection) -> Iterator[str]:
 
 
 def _mistake(mistake: Mistake, explanation: Explanation) -> str:
-    label, prediction, known = (
-        spell(mistake.label),
-        spell(mistake.prediction),
-        spelled(explanation.classes),
-    )
+    label, prediction = spell(mistake.label), spell(mistake.prediction)
+    known = spelled(explanation.classes)
     if label in known and explanation.items[0].evidence[known.index(label)] > float("-inf"):
         evidence = "".join(_evidence(explanation, known.index(prediction), known.index(label)))
     else:
         evidence = "The model had learned no row with this label."
     body = f"<p>{text(short(summary.content(mistake.cells), 400))}</p><p>{evidence}</p>"
     title = f"{short(label)}, taken for {short(prediction)}"
-    return card(title, body, f"{mistake.probability:.1%} sure · {mistake.where}")
+    return card(title, body, f"probability {mistake.probability:.4f} · {summary.place(mistake)}")
 
 
 def _evidence(explanation: Explanation, prediction: int, label: int) -> Iterator[str]:

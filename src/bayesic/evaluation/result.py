@@ -80,7 +80,8 @@ class Evaluation(Shown):
     @cached_property
     def confusions(self) -> Array:
         """The cells of `confusion_matrix` that are not zero: rows of label, prediction, count."""
-        n, cells, counts = len(self.classes), np.zeros(0, np.int64), np.zeros(0)
+        n, cells = len(self.classes), np.zeros(0, np.int64)
+        counts: Array = np.zeros(0)
         for part in self._log:
             found, times = np.unique(
                 part.y.astype(np.int64) * n + part.predicted, return_counts=True

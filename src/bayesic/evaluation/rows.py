@@ -39,7 +39,8 @@ class Rows:
     def __init__(
         self, schema: Schema, batches: Iterable[Batch], spill: bool, counting: Settings | None
     ) -> None:
-        self.schema, self.statistics = schema, None
+        self.schema = schema
+        self.statistics: Statistics | None = None
         self.classes: Array = np.zeros(0)
         self.tables: Spool[Table] = Spool(spill)
         self.encoded: Spool[Encoded] = Spool(spill)
@@ -67,7 +68,7 @@ class Rows:
         self._number(found, spill)
 
     def _count(self, table: Table, y: Array, settings: Settings) -> Encoded:
-        statistics: Statistics = self.statistics or Statistics(self.schema, settings, self.classes)
+        statistics = self.statistics or Statistics(self.schema, settings, self.classes)
         if statistics.classes is not self.classes:
             # Keeping every feature keeps the ids that earlier blocks were encoded with.
             everything = {

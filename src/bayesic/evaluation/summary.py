@@ -89,7 +89,7 @@ def commonest_confusions(result: Evaluation) -> Sheet:
 def _mistakes(mistakes: Sequence[Mistake]) -> Sheet:
     rows = [
         [
-            m.where if len(m.where) <= 30 else f"…{m.where[-29:]}",
+            place(m),
             short(spell(m.label), 30),
             short(spell(m.prediction), 30),
             _share(m.probability),
@@ -99,6 +99,11 @@ def _mistakes(mistakes: Sequence[Mistake]) -> Sheet:
     ]
     header = ["where", "label", "prediction", "probability", "row"]
     return Sheet("Most confident mistakes", [header, *rows], right={3})
+
+
+def place(mistake: Mistake) -> str:
+    """The end of a long path is what tells rows apart."""
+    return mistake.where if len(mistake.where) <= 30 else f"…{mistake.where[-29:]}"
 
 
 def content(cells: dict[str, Any]) -> str:
