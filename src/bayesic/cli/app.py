@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -60,8 +59,6 @@ def command(names: Sequence[str] = tuple(COMMANDS)) -> Any:
     )
     for name in names:
         module, _, attribute = COMMANDS[name].partition(":")
-        if not find_spec(f"bayesic.cli.{module}"):
-            continue
         found = getattr(import_module(f"bayesic.cli.{module}"), attribute)
         if isinstance(found, typer.Typer):
             app.add_typer(found, name=name)

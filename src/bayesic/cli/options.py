@@ -230,7 +230,9 @@ def check_model_output(path: Path, inputs: Sequence[str] = ()) -> None:
 def grouped(function: Callable[..., Any]) -> Callable[..., Any]:
     """Make each field of a parameter that is a dataclass, such as `ReadOptions`, an option."""
     hints = get_type_hints(function, include_extras=True)
-    groups = {name: hint for name, hint in hints.items() if dataclasses.is_dataclass(hint)}
+    groups: dict[str, Any] = {
+        n: hint for n, hint in hints.items() if dataclasses.is_dataclass(hint)
+    }
     own = inspect.signature(function).parameters.values()
     parameters = [p.replace(annotation=hints[p.name]) for p in own if p.name not in groups]
     for group in groups.values():
