@@ -33,6 +33,17 @@ def test_feeds_folders_and_files_are_classes(tmp_path):
     assert not any(word[0] in "c!" for marks in words for word in marks)
 
 
+def test_a_table_gives_its_only_column_of_strings_or_the_named_one(tmp_path):
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    paths[0].write_text("id,body\n7,boats are here\n9,boats again\n")
+    paths[1].write_text("review\ngoats are here\ngoats again\n")
+    assert compare(paths, drop_frequent=0).words[str(paths[1])][0].word == "goats"
+    paths[1].write_text("who,body\nann,goats are here\nbo,goats again\n")
+    with pytest.raises(BayesicError, match=r"'who', 'body'.*--column"):
+        compare(paths)
+    assert compare(paths, column="body", drop_frequent=0).words[str(paths[1])][0].word == "goats"
+
+
 def test_sources_that_are_alike_cannot_be_told_apart():
     found = compare({"a": texts("same", 300, 1), "b": texts("same", 400, 2)}, repeats=10)
     low, high = found.evaluation.error_rate_interval

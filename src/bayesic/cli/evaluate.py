@@ -97,6 +97,7 @@ def compare(
         list[str], typer.Argument(metavar="SOURCE...", help="Feeds, folders or files of texts.")
     ],
     reading: ReadOptions,
+    column: Annotated[str | None, _option("NAME", "The column of texts, in tables.")] = None,
     entries: Annotated[
         int | None, _option("N", "Take this many from each. Default: all that the smallest has.")
     ] = None,
@@ -125,6 +126,7 @@ def compare(
 
     result = comparison.compare(
         {name: reading.source([name]) for name in comparison.distinct(sources)},
+        column=column,
         entries=entries,
         drop_frequent=drop_frequent,
         test_size=test_size,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from bayesic.model.telling import Telling
 from bayesic.sources import read
 from bayesic.sources.arrow import strings
 from bayesic.sources.contract import Chunk, ColumnType, Reading, Request, Source
+from bayesic.sources.raw import listed
 from bayesic.sources.table import Table
 from bayesic.text.strings import Strings
 
@@ -65,6 +66,7 @@ class Comparison(Shown):
 def compare(
     sources: Iterable[Any] | Mapping[str, Any],
     *,
+    column: str | None = None,
     entries: int | None = None,
     drop_frequent: int = 30,
     test_size: float | None = None,
@@ -79,6 +81,8 @@ def compare(
     sources : list or dict
         Paths or addresses of feeds, folders or files of texts. A dict gives them names, and may
         also hold lists of texts, or sources from `bayesic.read`.
+    column : str
+        The column that holds a table's texts, unless it is "text" or the only one of strings.
     entries : int
         How many to take from each source, at random. By default, as many as the smallest has.
     drop_frequent : int
@@ -94,7 +98,7 @@ def compare(
     for name, value, least in ("top", top, 1), ("entries", 2 if entries is None else entries, 2):
         check_whole(name, value, least)
     settings = Settings(textbook=True, drop_frequent=drop_frequent, random_state=random_state)
-    taken = _Entries(_named(sources), entries, settings.random_state)
+    taken = _Entries(_named(sources), column, entries, settings.random_state)
     if test_size is None:
         n = taken.n_each * len(taken.sources)
         test_size = min(max(20, n // 5), 2 * n // 5)
@@ -133,11 +137,33 @@ def _named(sources: Any) -> dict[str, Data]:
     }
 
 
+def _text_column(source: Any) -> str:
+    """Feeds, folders and plain lines answer to any name. A table may have its own."""
+    if not isinstance(source, Source):
+        return _TEXT.name
+    try:
+        source.open(Request(types={_TEXT.name: _TEXT.type}, closed=True))
+    except BayesicError as error:
+        if "has no column" not in str(error):
+            raise
+        types = source.open(Request()).types
+        found = [name for name, kind in types.items() if kind.cells in ("string", "text")]
+        if len(found) != 1:
+            raise BayesicError(
+                f"Which of the columns {listed(list(types))} holds the texts? Give --column."
+            ) from None
+        return found[0]
+    return _TEXT.name
+
+
 class _Entries(Source):
     """As many texts from each source, labelled with its name."""
 
-    def __init__(self, sources: dict[str, Data], n_each: int | None, seed: int) -> None:
+    def __init__(
+        self, sources: dict[str, Data], column: str | None, n_each: int | None, seed: int
+    ) -> None:
         self.sources, self._seed = sources, seed
+        self._columns = {name: column or _text_column(data.X) for name, data in sources.items()}
         self._sizes = {name: sum(table.n_rows for table in self._texts(name)) for name in sources}
         smallest = min(sources, key=self._sizes.__getitem__)
         self.n_each = n_each or max(self._sizes[smallest], 2)
@@ -149,7 +175,8 @@ class _Entries(Source):
             )
 
     def _texts(self, name: str) -> Iterator[Table]:
-        for batch in self.sources[name].unlabelled(Schema((_TEXT,), named=True)):
+        schema = Schema((replace(_TEXT, name=self._columns[name]),), named=True)
+        for batch in self.sources[name].unlabelled(schema):
             if batch.table.n_rows:
                 texts = Strings.from_arrow(batch.table.cells(0))
                 yield batch.table.take(np.flatnonzero(texts.ends > texts.starts))

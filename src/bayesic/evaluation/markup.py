@@ -37,8 +37,9 @@ def heat_map(
     down: Sequence[str], across: Sequence[str], shares: Array, written: Callable[[int, int], str]
 ) -> str:
     """A table shaded by `shares`, from 0 to 1. `written` gives a cell's text."""
-    crowded = sum(max(width(name), 4) for name in across) > 40 and len(across) > 2
-    kinds = "heat" + " upright" * crowded + " dense" * (len(across) > 24)
+    n, widths = len(across), [width(name) for name in across]
+    upright = n > 2 and sum(widths) > 32 and max(widths) > 2
+    kinds = "heat" + " upright" * upright + " wide" * (n > 6) + " dense" * (n > 30)
 
     def head(name: str) -> str:
         return f'<th title="{text(name[:200])}"><span>{text(short(name, 36))}</span></th>'

@@ -173,7 +173,7 @@ class LeaveOneOut(Resampling):
 
     def _step(self) -> int:
         cells = len(self.classes) * len(self.rows.schema.used)
-        return min(_CELLS_AT_ONCE // cells + 1, 8192)
+        return min(_CELLS_AT_ONCE // cells + 1, 1 << 14)
 
     def _scorer(self, model: Model, block: Block, rows: Array) -> Scorer:
         encoded, own = self.rows.pick(block.number, rows), Own(block.y[rows], np.ones(len(rows)))
