@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -19,7 +20,6 @@ from bayesic.cli.options import (
 from bayesic.cli.predict import Keep
 
 if TYPE_CHECKING:
-    from bayesic.model.explanation import Explanation
     from bayesic.model.inspection import Inspection
 
 
@@ -67,8 +67,12 @@ def explain(
         else:
             names = ["row", "prediction", "kind", "column", "value", "count"]
             names += [f"e_{name}" for name in labels.spelled(model.classes)]
-            header = [*(f"input_{name}" if name in names else name for name in keep), *names]
-            output.write_rows(header, _item_rows(explanations, top or 0), format)
+            lines = (
+                ([*one.kept.values(), one.row, one.prediction, *item[:4]], item.evidence)
+                for one in explanations
+                for item in one.summary(top or 0)
+            )
+            _write_csv([*(f"input_{n}" if n in names else n for n in keep), *names], lines)
 
 
 def _write_array(values: Iterable[Any]) -> None:
@@ -80,11 +84,16 @@ def _write_array(values: Iterable[Any]) -> None:
     sys.stdout.write("[]\n" if before == "[" else "\n]\n")
 
 
-def _item_rows(explanations: Iterable["Explanation"], top: int) -> Iterator[list[Any]]:
-    for one in explanations:
-        head = [*one.kept.values(), one.row, one.prediction]
-        for item in one.summary(top):
-            yield [*head, *item[:4], *item.evidence.tolist()]
+def _write_csv(names: list[str], lines: Iterator[tuple[list[Any], Any]]) -> None:
+    """Each line is some cells, then numbers. As an array, -inf is not taken for text."""
+    import numpy as np
+
+    def batches() -> Iterator[list[Any]]:
+        while some := list(islice(lines, 100_000 // len(names) + 1)):
+            cells, numbers = zip(*some, strict=True)
+            yield [*zip(*cells, strict=True), *np.array(numbers).reshape(len(some), -1).T.copy()]
+
+    output.write_columns(names, batches(), Format.csv)
 
 
 def inspect(
@@ -119,29 +128,27 @@ def inspect(
     elif format == Format.json:
         output.write_json(found.to_dict())
     else:
-        output.write_rows(
-            ["column", "kind", "value", "class", "measure", "number"], _facts(found), format
-        )
+        _write_csv(["column", "kind", "value", "class", "measure", "number"], _facts(found))
 
 
-def _facts(found: "Inspection") -> Iterator[list[Any]]:
+def _facts(found: "Inspection") -> Iterator[tuple[list[Any], float]]:
     """An inspection with one number a line."""
     classes = found.classes.tolist()
 
-    def by_class(head: list[Any], **measures: Any) -> Iterator[list[Any]]:
+    def by_class(head: list[Any], **measures: Any) -> Iterator[tuple[list[Any], float]]:
         for measure, numbers in measures.items():
             if numbers is not None:
                 pairs = zip(classes, numbers.tolist(), strict=True)
-                yield from ([*head, label, measure, number] for label, number in pairs)
+                yield from (([*head, label, measure], number) for label, number in pairs)
 
     overall = {"rows": found.class_counts, "prior": found.priors, "bias": found.bias}
     yield from by_class([None, found.tuning, None], **overall)
     for column in found.columns.values():
         head = [column.name, column.kind]
         for measure, number in {"importance": column.importance, **column.tuning}.items():
-            yield [*head, None, None, measure, number]
+            yield [*head, None, None, measure], number
         yield from by_class([*head, None], **column.parameters)
         for label, words in (*column.words.items(), *column.pairs.items()):
-            yield from ([*head, word.word, label, "lift", word.lift] for word in words)
+            yield from (([*head, word.word, label, "lift"], word.lift) for word in words)
         for value, count, share, evidence in zip(*column.listed(found.top), strict=True):
             yield from by_class([*head, value], count=count, probability=share, evidence=evidence)

@@ -25,6 +25,8 @@ from bayesic.sources.table import Table
 
 _IDLE = ("unknown", "missing", "dropped", "ignored")
 _ROWS_SHOWN = 5
+# Up to this many blocks cost less to work out at once than a model may cost to copy.
+_EAGER_BLOCKS = 8
 
 
 class Item(NamedTuple):
@@ -105,7 +107,7 @@ class Explanation(Shown):
     def margin(self, evidence: Array) -> Array:
         """Evidence for the prediction less that for the runner-up, along the last axis."""
         first, second = evidence[..., self.ranking[0]], evidence[..., self.ranking[:2][-1]]
-        return np.subtract(first, second, out=np.zeros(first.shape), where=first != second)  # type: ignore[no-any-return]
+        return np.subtract(first, second, out=np.zeros(first.shape), where=first != second)
 
     def _ranked(self) -> Array:
         """The places of the words and cells that give evidence, by the size of their margin."""
@@ -154,6 +156,7 @@ class _Block:
         self.probabilities = scores.to_probabilities(decisive)
         terms = terms_of(model, table, encoded)
         self._arrange([_prior(model, table.n_rows), *_bias(model, terms, table.n_rows), *terms])
+        self.evidence = self._joined("evidence", np.float64, len(self.classes))
         if zeros is not None:
             self.scores = scores.joint_at_zero(self.scores, zeros)
             powers = self._joined("zeros", np.float64, len(self.classes))
@@ -173,7 +176,6 @@ class _Block:
         self._index = self._order - offsets_of(np.array(sizes))[self._source]
         self._fields = [self._joined(name, object) for name in ("kind", "value", "count")]
         self.offsets = offsets_of(np.bincount(rows))
-        self.evidence = self._joined("evidence", np.float64, len(self.classes))
         for part in terms:
             shape = len(part.rows), len(self.classes)
             part.working = {name: np.broadcast_to(x, shape) for name, x in part.working.items()}
@@ -228,7 +230,7 @@ def _bias(model: Model, terms: list[Terms], n_rows: int) -> Iterator[Terms]:
 
 
 class Explanations(Sequence[Explanation], Shown):
-    """An `Explanation` for each row, worked out a block at a time when it is asked for.
+    """An `Explanation` for each row. Many rows are worked out a block at a time, on demand.
 
     They stay those of the model and the rows as they were, whatever later happens to either.
     """
@@ -236,11 +238,13 @@ class Explanations(Sequence[Explanation], Shown):
     def __init__(self, model: Model, tables: Sequence[Table]) -> None:
         pieces = [piece for table in tables for piece in _pieces(model, table)]
         self._starts = [0, *accumulate(piece.n_rows for piece in pieces)]
-        if len(pieces) > 1:
+        self._lazy = len(pieces) > _EAGER_BLOCKS
+        if self._lazy:
             model, pieces = copy.deepcopy(model), [p.take(np.arange(p.n_rows)) for p in pieces]
         self._model = model
         self._pieces = [(piece, model.statistics.encode(piece)) for piece in pieces]
-        self._blocks = {0: _Block(model, *self._pieces[0])} if pieces else {}
+        eager = () if self._lazy else self._pieces
+        self._blocks = {at: _Block(model, *piece) for at, piece in enumerate(eager)}
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -255,7 +259,8 @@ class Explanations(Sequence[Explanation], Shown):
             return [self[row] for row in rows]
         at = bisect_right(self._starts, rows) - 1
         block = self._blocks.get(at) or _Block(self._model, *self._pieces[at])
-        self._blocks = {at: block}
+        if self._lazy:
+            self._blocks = {at: block}
         return block.explanation(rows - self._starts[at], rows)
 
     def to_dict(self, top: int = 0) -> list[dict[str, Any]]:

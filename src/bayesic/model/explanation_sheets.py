@@ -26,7 +26,7 @@ _IDLE = {
 
 def sheet_of(explanation: Explanation, top: int | None) -> Sheet:
     shown = explanation.ranking[:_MOST_CLASSES].tolist()
-    names = [short(spell(explanation.classes[c]), 28) for c in shown]
+    names = [short(spell(explanation.classes[c]), 32) for c in shown]
     items = explanation.summary(_USUAL_TOP if top is None else top)
     lines, idle = [i for i in items if not i.idle], [i for i in items if i.idle]
     if not explanation.textbook:  # whose working keeps the order of the row, as it would by hand
@@ -38,16 +38,24 @@ def sheet_of(explanation: Explanation, top: int | None) -> Sheet:
             )
         )
     kept = "".join(f", {name} {short(cell)}" for name, cell in explanation.kept.items())
-    share = number(explanation.probabilities[shown[0]])
+    share = _shares(explanation, shown)[0]
     title = f"Row {explanation.row:,}{kept}: {names[0]}, with probability {share}"
     notes = list(_notes(explanation, shown, idle))
     labels = _labels(lines)
     if explanation.textbook:
         rows = [["", *names], *_product(explanation, lines, labels, shown)]
         return Sheet(title, rows, notes, n_sums=2)
-    header = ["", *names, *([f"for {names[0]} over {names[1]}"] if len(names) > 1 else [])]
+    against = "" if len(names) < 2 else f"for {names[0]} over {names[1]}"
+    header = ["", *names, against if len(against) <= 32 else "first less second"]
     rows = [header, *_sum(explanation, lines, labels, shown)]
     return Sheet(title, rows, notes, range(1, len(shown) + 1), n_sums=2)
+
+
+def _shares(explanation: Explanation, shown: list[int]) -> list[str]:
+    """Probabilities, of which only a certain one is rounded to 1."""
+    shares = list(map(number, explanation.probabilities[shown]))
+    doubtful = shares[0] == "1" and np.isfinite(explanation.scores).sum() > 1
+    return [">0.9999" if doubtful else shares[0], *shares[1:]]
 
 
 def _labels(lines: list[Item]) -> list[str]:
@@ -59,7 +67,7 @@ def _labels(lines: list[Item]) -> list[str]:
         times = (
             f" ×{number(item.count)}" if item.kind in ("word", "pair") and item.count != 1 else ""
         )
-        labels.append(short(prefix + item.label, 40) + times)
+        labels.append(short(prefix + item.label, 48) + times)
     return labels
 
 
@@ -73,7 +81,7 @@ def _sum(
     for label, cells, margin, bar in zip([*labels, "score"], table, margins, bars, strict=True):
         against = f"{_decimal(margin, '+'):>8} {('+' if margin > 0 else '-') * int(bar)}"
         yield [label, *map(_decimal, cells[shown]), against * (len(shown) > 1)]
-    yield ["probability", *map(number, explanation.probabilities[shown])]
+    yield ["probability", *_shares(explanation, shown)]
 
 
 def _decimal(value: float, sign: str = "") -> str:
@@ -88,7 +96,7 @@ def _product(
     yield ["product", *(_exp(explanation.scores[c]) for c in shown)]
     total = np.logaddexp.reduce(explanation.scores)
     label = f"÷ their sum, {_exp(total)}" if np.isfinite(total) else "probability"
-    yield [label, *map(number, explanation.probabilities[shown])]
+    yield [label, *_shares(explanation, shown)]
 
 
 def _step(item: Item, c: int) -> str:

@@ -36,8 +36,8 @@ def importances(model: Model) -> Array:
         else:
             found = _of_numbers(model, family, shares)
         gains[terms.positions(family, np.arange(len(found)))] = found
-    gains *= gains > 1e-14
-    return gains / (gains.sum() or 1.0)  # type: ignore[no-any-return]
+    gains[gains < 1e-14] = 0
+    return gains / (gains.sum() or 1.0)
 
 
 def row_weight(model: Model) -> float:

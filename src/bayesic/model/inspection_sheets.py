@@ -36,8 +36,8 @@ def sheets_of(inspection: Inspection, top: int) -> Iterator[Sheet]:
     classes = np.sort(np.argsort(-inspection.class_counts, kind="stable")[:most]).tolist()
     names = [short(name, 40) for name in labels.spelled(inspection.classes)]
     yield _classes(inspection, classes, names)
-    if inspection.refinement is not None:
-        yield Sheet("Refinement", notes=list(_described(inspection.refinement)))
+    if inspection.settings.get("refine"):
+        yield Sheet("Refinement", notes=list(_refinement(inspection.refinement, most)))
     columns = list(inspection.columns.values())
     shown = sorted(columns, key=lambda column: -column.importance)[:most]
     if len(columns) > 1:
@@ -68,18 +68,18 @@ def _classes(inspection: Inspection, classes: list[int], names: list[str]) -> Sh
     return Sheet(title, rows, notes, right=[1, 2, 3])
 
 
-def _described(details: dict[str, Any]) -> Iterator[str]:
-    for name, value in details.items():
-        yield f"{name.replace('_', ' ')}: {_in_words(value)}"
-
-
-def _in_words(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name} {_in_words(part)}" for name, part in value.items())
-    if isinstance(value, list | tuple):
-        more = f"; {len(value) - 20:,} more" * (len(value) > 20)
-        return "; ".join(map(_in_words, value[:20])) + more or "none"
-    return number(value, 3) if isinstance(value, float) else short(value)
+def _refinement(fitted: dict[str, Any] | None, most: int | None) -> Iterator[str]:
+    if fitted is None:
+        yield "None was kept, since it did not help on held-out rows."
+        return
+    gain, rows = number(fitted["held_out_gain"], 3), counted(fitted["rows"], "row")
+    yield f"Fitted on {rows}. On held-out ones it lowered the log loss by {gain}."
+    lists = {
+        "Features weighted": [f"{n:,} of {name}" for name, n in fitted["features"].items()],
+        "Columns weighted": fitted["columns"],
+        "Joint columns": [" & ".join(pair) for pair in fitted["pairs"]],
+    }
+    yield from (f"{what}: {listing(names, most, 60)}" for what, names in lists.items() if names)
 
 
 def _column(
@@ -89,7 +89,8 @@ def _column(
     title = f"{short(column.name)}: {column.kind}" + f", {counted(column.size, noun)}" * (
         column.size > 0
     )
-    notes = [f"Tuning: {_in_words(column.tuning)}"] if column.tuning else []
+    weights = ", ".join(f"{name} {number(weight, 3)}" for name, weight in column.tuning.items())
+    notes = [f"Tuning: {weights}"] if weights else []
     if column.parameters:
         rows = [
             [names[c], *(_parameter(column, key, c) for key in column.parameters)] for c in classes
@@ -144,11 +145,11 @@ def _words(
     if not lists:
         return Sheet(title, notes=["No word seen twice marks a class.", *notes])
     if len(classes) > _SIDE_BY_SIDE:
-        lines = [
-            f"{name}: " + "; ".join(listing([w.word for w in words], len(words)) for words in found)
-            for name, *found in zip(names, *lists, strict=True)
-        ]
-        return Sheet(title, notes=[*lines, *notes])
+        rows = [["class", "most telling first"]]
+        for name, *found in zip(names, *lists, strict=True):
+            for heading, words in zip((name, ""), found, strict=False):
+                rows.append([heading, " · ".join(_word(word)[0] for word in words)])
+        return Sheet(title, rows, notes)
     rows = [[cell for name in names for cell in (name, "lift")]]
     for by_class in lists:
         rows += [[""]] * (len(rows) > 1)

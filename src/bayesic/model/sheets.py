@@ -29,7 +29,7 @@ class Sheet(NamedTuple):
         table = list(aligned(self.rows, self.right))
         if self.n_sums:
             table.insert(-self.n_sums, "-" * max(map(width, table)))
-        yield from (f"  {line}" for line in table)
+        yield from (line and f"  {line}" for line in table)
         for note in self.notes:
             yield from _wrapped(note, "  ")
 
@@ -92,9 +92,9 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value + 0.0:,.0f}" if whole else f"{value:.{digits}g}"
 
 
-def listing(names: Sequence[str], most: int) -> str:
-    more = f" and {len(names) - most:,} more" * (len(names) > most)
-    return ", ".join(short(name, 30) for name in names[:most]) + more
+def listing(names: Sequence[str], most: int | None, longest: int = 40) -> str:
+    shown = [short(name, longest) for name in names[:most]]
+    return ", ".join(shown) + f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
 
 
 def plain(value: Any) -> Any:

@@ -18,7 +18,7 @@ from bayesic.model.model import Model
 class _Lexicon(NamedTuple):
     """One table's known features, in the order of their spelling."""
 
-    names: list[str]
+    ids: Array
     # For each id its place here, or -1. One more -1 at the end serves the unknown id.
     places: Array
 
@@ -26,10 +26,10 @@ class _Lexicon(NamedTuple):
 def _lexicon(family: Counts, order: int) -> _Lexicon:
     if ("lexicon", order) not in family._cache:
         ids = np.flatnonzero(family.known(family.tables[order].view(), order))
-        names, ids = by_spelling(family.features, order, ids)
+        _, ids = by_spelling(family.features, order, ids)
         places = np.full(family.tables[order].n_features + 1, -1, np.int32)
         places[ids] = np.arange(len(ids))
-        family._cache["lexicon", order] = _Lexicon(names, places)
+        family._cache["lexicon", order] = _Lexicon(ids, places)
     return family._cache["lexicon", order]  # type: ignore[no-any-return]
 
 
@@ -49,7 +49,7 @@ def feature_names(model: Model) -> Array:
     for family in texts:
         prefix = f"{family.names[0]}: " if len(texts) > 1 else ""
         for order in range(len(family.tables)):
-            names += [prefix + name for name in _lexicon(family, order).names]
+            names += [prefix + n for n in family.features.names(order, _lexicon(family, order).ids)]
     return np.array(names, object)
 
 
@@ -58,7 +58,7 @@ def vectorize(model: Model, data: Data) -> Any:
     from scipy import sparse
 
     texts = _texts(model)
-    width = sum(len(_lexicon(f, order).names) for f in texts for order in range(len(f.tables)))
+    width = sum(len(_lexicon(f, order).ids) for f in texts for order in range(len(f.tables)))
     parts = [sparse.csr_matrix((0, width), dtype=np.int64)]
     for batch in data.unlabelled(model.schema):
         for _, piece in batch.table.pieces():
@@ -66,9 +66,9 @@ def vectorize(model: Model, data: Data) -> Any:
             for family in texts:
                 for order, bag in enumerate(family.encode(piece).bags):
                     known = _lexicon(family, order)
-                    bag = bag._replace(ids=known.places[bag.ids]).counted(len(known.names))
+                    bag = bag._replace(ids=known.places[bag.ids]).counted(len(known.ids))
                     cells = bag.amounts.astype(np.int64), bag.ids, bag.offsets
-                    blocks.append(sparse.csr_matrix(cells, (piece.n_rows, len(known.names))))
+                    blocks.append(sparse.csr_matrix(cells, (piece.n_rows, len(known.ids))))
             parts.append(sparse.hstack(blocks, "csr"))
     matrix = sparse.vstack(parts, "csr")
     matrix.sort_indices()
