@@ -121,11 +121,11 @@ def test_too_little_to_learn_from_is_not_refined(labels, caplog):
     assert "too few rows" in caplog.text
 
 
-def test_a_class_of_one_row_and_an_empty_column_do_no_harm(model):
-    odd = refined(X.assign(empty=np.nan, same="x"), np.append(Y[:-1], 2))
-    p = odd.predict_proba(TEST_X.assign(empty=1.0, same="y"))
-    assert np.isfinite(p).all()
-    assert (p.argmax(1) == TEST_Y).mean() > model.score(TEST_X, TEST_Y) - 0.02
+def test_it_still_helps_with_a_class_of_one_row_and_columns_that_never_vary():
+    odd, labels = X.assign(empty=np.nan, same="x"), np.append(Y[:-1], 2)
+    asked, better = TEST_X.assign(empty=1.0, same="y"), refined(odd, labels)
+    assert np.isfinite(better.predict_proba(asked)).all()
+    assert better.score(asked, TEST_Y) > NaiveBayes().fit(odd, labels).score(asked, TEST_Y) + 0.1
 
 
 @pytest.mark.parametrize("name", ["mixed", "sparse"])
@@ -195,8 +195,8 @@ def test_weights_count_as_repeats():
 
 
 def test_rows_of_little_weight_teach_little():
-    noise, _ = mixed(2)
-    labels, weight = np.append(Y, 1 - mixed(2)[1]), np.repeat([1.0, 0.01], len(Y))
+    noise, truth = mixed(2)
+    labels, weight = np.append(Y, 1 - truth), np.repeat([1.0, 0.01], len(Y))
     assert refined(pd.concat([X, noise]), labels, weight).score(TEST_X, TEST_Y) > 0.8
 
 

@@ -17,7 +17,7 @@ from bayesic.text.bag import Bag
 _MOST_COLUMNS, _MOST_PAIRS = 256, 128
 # Caps on the ranking of columns and pairs: its rows, those times classes, and those times pairs.
 _RANKING_ROWS, _RANKING_CELLS, _RANKING_WORK = 10_000, 1_000_000, 200_000_000
-_PASSES, _RATE, _STEP = 4, 0.5, 2048
+_PASSES, _RATE, _STEP = 6, 0.5, 2048
 
 
 class PairWeights:
