@@ -247,3 +247,12 @@ def test_bad_rows_are_refused_at_once_and_no_rows_are_fine():
     X[39999, 4] = np.inf
     with pytest.raises(BayesicError, match=r"'x4' holds inf at row 39999"):
         model.explain(X)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("textbook", [True, False])
+def test_a_class_with_no_prior_is_ruled_out_by_it(textbook):
+    table, y = mixed(0, 60, 2)
+    model = NaiveBayes(textbook=textbook, class_prior=[0, 1]).fit(table, y)
+    (row,) = check_adds_up(model, table[:1])
+    assert row.items[0].evidence.tolist() == [-np.inf, 0] and "with probability 1\n" in str(row)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bayesic.model.explanation import Explanation, Item
 
 _USUAL_TOP, _MOST_CLASSES, _BAR = 20, 3, 12
+_PLACES = {"prior": (0, 0), "bias": (0, 1), "rest": (2, 0)}
 _IDLE = {
     "unknown": "Never seen in training",
     "missing": "Missing",
@@ -30,12 +31,8 @@ def sheet_of(explanation: Explanation, top: int | None) -> Sheet:
     items = explanation.summary(_USUAL_TOP if top is None else top)
     lines, idle = [i for i in items if not i.idle], [i for i in items if i.idle]
     if not explanation.textbook:  # whose working keeps the order of the row, as it would by hand
-        places = {"prior": -1, "bias": -1, "rest": 1}
         lines.sort(
-            key=lambda i: (
-                places.get(i.kind, 0),
-                -abs(explanation.margin(i.evidence)) * (i.kind not in places),
-            )
+            key=lambda item: _PLACES.get(item.kind, (1, -abs(explanation.margin(item.evidence))))
         )
     kept = "".join(f", {name} {short(cell)}" for name, cell in explanation.kept.items())
     share = _shares(explanation, shown)[0]
