@@ -1,17 +1,22 @@
-"""Eight floats that a kernel keeps in registers, for sums that Numba would keep in memory."""
+"""Eight floats that a kernel handles as one, where Numba's own vector loops fall short.
 
+Its loops keep their sums in memory and finish a short row one number at a time. Lanes stay in
+registers, take `+`, `-` and `*`, and mask the end of a row. LLVM fits them to any processor.
+"""
+
+import operator
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from bayesic.kernels import i64
+from bayesic.kernels import _call, i64
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_ALIGNMENT = ir.IntType(32)(8)
+_NUMBERS = ir.VectorType(ir.IntType(64), LANES)(list(range(LANES)))
 
 
 class _Lanes(numba.types.Type):  # type: ignore[misc]
@@ -29,44 +34,88 @@ def _everywhere(builder: Any, value: Any) -> Any:
     return vector
 
 
-def _place(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: Any) -> list[Any]:
-    """The arguments by which a masked instruction touches only `array[at : at + count]`."""
-    data = context.make_array(kind)(context, builder, array).data
-    numbers = ir.VectorType(count.type, LANES)(list(range(LANES)))
-    mask = builder.icmp_signed("<", numbers, _everywhere(builder, count))
-    return [builder.gep(data, [at]), _ALIGNMENT, mask]
+def _place(context: Any, builder: Any, kind: Any, row: Any, at: Any) -> list[Any]:
+    """The arguments by which a masked instruction touches only what there is of `row[at:]`."""
+    array = context.make_array(kind)(context, builder, row)
+    mask = builder.icmp_signed("<", _NUMBERS, _everywhere(builder, builder.sub(array.nitems, at)))
+    if kind.layout != "A":
+        return [builder.gep(array.data, [at]), ir.IntType(32)(1), mask]
+    stride = builder.extract_value(array.strides, 0)
+    first = builder.add(builder.ptrtoint(array.data, at.type), builder.mul(at, stride))
+    steps = builder.mul(_NUMBERS, _everywhere(builder, stride))
+    addresses = builder.add(_everywhere(builder, first), steps)
+    pointers = builder.inttoptr(addresses, ir.VectorType(array.data.type, LANES))
+    return [pointers, ir.IntType(32)(1), mask]
 
 
-def _masked(builder: Any, verb: str, result: Any, args: list[Any]) -> Any:
-    kind, name = ir.FunctionType(result, [a.type for a in args]), f"llvm.masked.{verb}.v8f64.p0"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+def _spread(_: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _lanes(numba.float64), lambda _, builder, __, args: _everywhere(builder, args[0])
 
 
-def _zero_lanes(_: Any) -> Any:
-    return _lanes(), lambda *_: _VECTOR(None)
-
-
-def _add_scaled(_: Any, sums: Any, amount: Any, array: Any, at: Any, count: Any) -> Any:
-    """`sums + amount * array[at : at + count]`, as far as there are lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place = _place(context, builder, array, *args[2:])
-        values = _masked(builder, "load", _VECTOR, [*place, _VECTOR(None)])
-        return builder.fadd(args[0], builder.fmul(_everywhere(builder, args[1]), values))
-
-    return _lanes(_lanes, numba.float64, array, i64, i64), generate
-
-
-def _store_lanes(_: Any, sums: Any, array: Any, at: Any, count: Any) -> Any:
-    """`array[at : at + count] = sums`, as far as there are lanes."""
+def _load(_: Any, row: Any, at: Any) -> Any:
+    """`row[at : at + LANES]` as float64, with zeros past the end of the row."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place = _place(context, builder, array, *args[1:])
-        _masked(builder, "store", ir.VoidType(), [args[0], *place])
+        stored = ir.VectorType(context.get_data_type(row.dtype), LANES)
+        kind = f"v{LANES}{row.dtype.name[0]}{row.dtype.bitwidth}"
+        name = f"gather.{kind}.v{LANES}p0" if row.layout == "A" else f"load.{kind}.p0"
+        place = _place(context, builder, row, *args)
+        values = _call(builder, f"llvm.masked.{name}", stored, [*place, stored(None)])
+        widen = builder.sitofp if isinstance(row.dtype, numba.types.Integer) else builder.fpext
+        return widen(values, _VECTOR)
 
-    return numba.void(_lanes, array, i64, i64), generate
+    return _lanes(row, i64), generate
 
 
-zero_lanes = intrinsic(_zero_lanes)
-add_scaled = intrinsic(_add_scaled)
-store_lanes = intrinsic(_store_lanes)
+def _store(_: Any, row: Any, at: Any, values: Any) -> Any:
+    """`row[at : at + LANES] = values`, up to the end of a contiguous row of float64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = _place(context, builder, row, *args[:2])
+        _call(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), [args[2], *place])
+
+    fits = row.layout == "C" and row.dtype == numba.float64
+    return (numba.void(row, i64, _lanes), generate) if fits else None
+
+
+def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, rounded once, for lanes or for floats."""
+    kind, name = (_lanes, f"v{LANES}f64") if a == _lanes else (numba.float64, "f64")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.fma.{name}", args[0].type, list(args))
+
+    return kind(kind, kind, kind), generate
+
+
+def _nan_to_zero(_: Any, values: Any) -> Any:
+    """The lanes with 0 for NaN, and whether there was any."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_nan = builder.fcmp_unordered("uno", args[0], args[0])
+        bits = builder.bitcast(is_nan, ir.IntType(LANES))
+        results = builder.select(is_nan, _VECTOR(None), args[0]), cgutils.is_not_null(builder, bits)
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return numba.types.Tuple([_lanes, numba.boolean])(_lanes), generate
+
+
+def _define(operation: Any, instruction: str) -> None:
+    type_callable(operation)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
+    lower_builtin(operation, _Lanes, _Lanes)(
+        lambda _, builder, __, args: getattr(builder, instruction)(*args)
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+type_callable(operator.neg)(lambda _: lambda a: _lanes if a == _lanes else None)
+lower_builtin(operator.neg, _Lanes)(lambda _, builder, __, args: builder.fneg(args[0]))
+
+spread = intrinsic(_spread)
+load = intrinsic(_load)
+store = intrinsic(_store)
+fma = intrinsic(_fma)
+nan_to_zero = intrinsic(_nan_to_zero)

@@ -62,7 +62,7 @@ class _Counted(Discrete):
         def evidence(features: Any) -> Array:
             # A row for each feature. Being missing, it gets none of the evidence that any row has.
             rows = Rows([Bag.one_each(features)], present=np.zeros(len(features), bool))
-            return self._by_family(rows, True) if zeros else family.signals(rows)[0][:, 0]  # type: ignore[no-any-return]
+            return self._by_family(rows, True) if zeros else family.signals(rows)[0][:, 0]
 
         features = np.arange(family.features.width, dtype=np.int32)
         return map_rows(evidence, features, 8 * family.n_classes, threaded=True), None

@@ -21,6 +21,7 @@ from bayesic.estimators.dropin import (
     shares,
 )
 from bayesic.estimators.pieces import Piece
+from bayesic.estimators.validation import check_values
 from bayesic.families.counts import Counts
 from bayesic.families.features import Columns, Rows
 from bayesic.families.matrices import product
@@ -73,11 +74,6 @@ class Discrete(DropIn):
     def _derive(self, zeros: bool) -> Linear:
         """Each feature's evidence or, with `zeros`, the power of alpha with which it vanishes."""
 
-    def _found_classes(self, y: Array) -> tuple[Array, Array]:
-        classes, y = super()._found_classes(y)
-        # scikit-learn's discrete classes, unlike its Gaussian, turn string objects into NumPy's.
-        return classes.astype(str) if classes.dtype == object else classes, y
-
     def _empty(self, n_features: int) -> Counts:
         return self._kind([0], [""], len(self.classes_), Columns(n_features))
 
@@ -105,6 +101,7 @@ class Discrete(DropIn):
         return np.maximum(alpha, _SMALLEST_ALPHA)
 
     def _update(self, X: Any, y: Array, weight: Array) -> None:
+        check_values(self, X, self._signed[0])
         alpha, prior = self._check_alpha(), self.class_prior
         if prior is not None:
             check_prior_length(prior, self.classes_)

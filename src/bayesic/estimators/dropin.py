@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from bayesic import threads
 from bayesic.arrays import Array
 from bayesic.estimators import validation
-from bayesic.estimators.pieces import Piece, map_rows, pieces
+from bayesic.estimators.pieces import NATIVE, Piece, map_rows, native, pieces
 from bayesic.messages import BayesicError
 from bayesic.model import scores
 
@@ -56,7 +56,7 @@ class DropIn(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore
     _derived: ClassVar[tuple[str, ...]]
 
     _family: Any = None
-    _shape: tuple[int, int] | None = None  # the family's classes and columns
+    _shape: tuple[int, int] | None = None  # the family's classes and columns, once it has rows
     _shown: dict[str, list[bytes]]
     _cache: dict[Any, Any]
     classes_: Array
@@ -75,7 +75,7 @@ class DropIn(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore
 
     @abstractmethod
     def _update(self, X: Any, y: Array, weight: Array) -> None:
-        """Check the parameters against the rows; only then count the rows, and set the prior."""
+        """Check the rows' values and the parameters; only then count, and set the prior."""
 
     @abstractmethod
     def _scorer(self, X: Any, joint: bool) -> tuple[Scorer, bool]:
@@ -96,16 +96,16 @@ class DropIn(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore
             self._validate_params()
         try:
             X, y = validation.checked_pairs(self, X, y, reset=known is None)
-            validation.check_values(self, X, self._signed[0])
             weight = validation.checked_weights(sample_weight, X)
             if afresh:
-                self.classes_, y = self._found_classes(y)
+                self.classes_, y = validation.found_classes(y)
                 if sample_weight is not None and not weight.any():
                     raise BayesicError("Every sample_weight is zero, so there is nothing to learn.")
             else:
                 self.classes_ = validation.declared_classes(known, classes)
                 y = validation.numbered(y, self.classes_)
             if known is None:
+                self._shape = None
                 self._start(X)
             elif self._edited(X, *self._statistics):
                 self._resume(X)
@@ -114,12 +114,9 @@ class DropIn(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore
             self.__dict__ = before
             raise
         for name in self._derived:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._shape, self._shown, self._cache = (len(self.classes_), X.shape[1]), {}, {}
         return self
-
-    def _found_classes(self, y: Array) -> tuple[Array, Array]:
-        return validation.found_classes(y)
 
     def _edited(self, X: Any, *names: str) -> bool:
         """Has the user changed any of these attributes, or set up the model by hand?"""
@@ -201,9 +198,11 @@ def add_rows(
         order = np.argsort(weight < 0, kind="stable")
         X, y, weight, threaded = X[order], y[order], weight[order], False
 
+    whole = encode is native and X.dtype in NATIVE  # nothing is copied, so pieces gain nothing
+
     def add(span: tuple[int, int]) -> Any:
         part = empty() if span[0] else family
-        for rows, piece in pieces(X, span):
+        for rows, piece in pieces(X, span, len(y) if whole else 0):
             part.add(encode(piece), y[rows], weight[rows])
         return part
 
@@ -224,4 +223,4 @@ def check_prior_length(prior: Any, classes: Array) -> None:
 
 def log_of(prior: Array) -> Array:
     with np.errstate(divide="ignore"):  # a class without rows is impossible, which is no error
-        return np.log(prior)  # type: ignore[no-any-return]
+        return np.log(prior)

@@ -20,7 +20,9 @@ from bayesic.estimators.dropin import (
     shares,
 )
 from bayesic.estimators.pieces import native
+from bayesic.estimators.validation import check_values
 from bayesic.families.gaussian import VARIANCE_FLOOR, Gaussian, add_densities, curves
+from bayesic.families.numbers import LARGEST
 from bayesic.messages import BayesicError
 
 
@@ -80,12 +82,19 @@ class GaussianNB(DropIn):
             self._family.add(row, np.arange(len(n), dtype=np.int32), n / 2)
 
     def _update(self, X: Any, y: Array, weight: Array) -> None:
-        self._smoothing = self.var_smoothing
-        if self._unweighted is None and self._smoothing and (weight != 1).any():
+        self._smoothing, unit = self.var_smoothing, (weight == 1).all()
+        # A new family is thrown away on an error, so its sums can stand in for a pass over X.
+        by_sums = unit and self._shape is None
+        if not by_sums:
+            check_values(self, X, signed=True)
+        if self._unweighted is None and self._smoothing and not unit:
             self._unweighted = copy.deepcopy(self._family)
         if self._unweighted is not None:
             add_rows(self._unweighted, lambda: self._empty(X), native, X, y, np.ones(len(y)))
         add_rows(self._family, lambda: self._empty(X), native, X, y, weight)
+        sums = self._family.sums
+        if by_sums and not (sums[:, 0].sum() == X.size and sums[:, 4].max() < LARGEST**2):
+            check_values(self, X, signed=True)
         if self.priors is None:
             self.class_prior_ = shares(self._class_rows()).astype(self._dtype, copy=False)
 
@@ -131,6 +140,7 @@ class GaussianNB(DropIn):
         return mean, variance
 
     def _scorer(self, X: Any, joint: bool) -> tuple[Scorer, bool]:
+        densities: Any
         if self._edited(X, "theta_", "var_"):
             mean, variance = self._means_and_variances(X)
             densities = curves(np.array([mean, variance, 0 * mean]), np.ones(X.shape[1]))

@@ -15,11 +15,11 @@ Piece = Array | Bag
 
 _CELLS = 1 << 18
 # Kernels are compiled for these. Other types are converted, a piece at a time.
-_NATIVE = frozenset(map(np.dtype, (np.float64, np.float32, np.int64, np.int32)))
+NATIVE = frozenset(map(np.dtype, (np.float64, np.float32, np.int64, np.int32)))
 
 
 def native(values: Array) -> Array:
-    return values if values.dtype in _NATIVE else values.astype(np.float64)
+    return values if values.dtype in NATIVE else values.astype(np.float64)
 
 
 def piece_of(X: Any, start: int, stop: int) -> Piece:

@@ -112,10 +112,10 @@ def found_classes(y: Array) -> Labels:
     """The sorted classes of `y`, and each row's number among them."""
     if y.dtype.kind in "biufU" or isinstance(y[0], str):
         with contextlib.suppress(BayesicError):
-            labels = encode_labels(y)
+            classes, ids = encode_labels(y)
             # To scikit-learn "" is a class like any other, and so many classes call for a warning.
-            if labels.y.min() >= 0 and len(labels.classes) <= max(10, len(y) // 2):
-                return labels
+            if ids.min() >= 0 and len(classes) <= max(10, len(y) // 2):
+                return Labels(classes.astype(str) if y.dtype == object else classes, ids)
     classes = unique_labels(y)
     return Labels(classes, np.searchsorted(classes, y).astype(np.int32))
 

@@ -9,7 +9,7 @@ from bayesic.families.counts import Counts
 from bayesic.families.family import Smoothing
 from bayesic.families.features import Rows
 from bayesic.kernels import kernel, u64
-from bayesic.lanes import LANES, add_scaled, store_lanes, zero_lanes
+from bayesic.lanes import LANES, load, spread, store
 from bayesic.sources.table import sparse_rows
 from bayesic.text.bag import Bag
 
@@ -56,7 +56,7 @@ def code_features(codes: Array, starts: Array) -> Bag:
     """Code v of column j is feature `starts[j] + v`, or unknown if that is the next column's."""
     ids = np.empty(codes.shape, np.int32)
     _number_codes(read_only(codes), starts, ids)
-    return Bag(np.arange(0, ids.size + 1, ids.shape[1]), ids.ravel())
+    return Bag(np.arange(0, ids.size + 1, len(starts) - 1), ids.ravel())
 
 
 def code_evidence(counts: Array, starts: Array, smooth: Smoothing) -> Array:
@@ -68,25 +68,24 @@ def code_evidence(counts: Array, starts: Array, smooth: Smoothing) -> Array:
 
 @kernel
 def _multiply(offsets: Array, ids: Array, amounts: Array | None, table: Array, out: Array) -> None:
-    """Sums three registers of classes at a time. Both matrices are row-major."""
-    width = out.shape[1]
+    """Sums three registers of classes at a time."""
     for row in range(len(out)):
-        for first in range(0, width, 3 * LANES):
-            a = b = c = zero_lanes()
-            left = width - first
+        for first in range(0, out.shape[1], 3 * LANES):
+            a = b = c = spread(0.0)
+            second, third = first + LANES, first + 2 * LANES
             for t in range(offsets[row], offsets[row + 1]):
                 if ids[u64(t)] < 0:
                     continue
-                at, amount = ids[u64(t)] * width + first, 1 if amounts is None else amounts[u64(t)]
-                a = add_scaled(a, amount, table, at, left)
-                if left > LANES:
-                    b = add_scaled(b, amount, table, at + LANES, left - LANES)
-                if left > 2 * LANES:
-                    c = add_scaled(c, amount, table, at + 2 * LANES, left - 2 * LANES)
-            at = row * width + first
-            store_lanes(a, out, at, left)
-            store_lanes(b, out, at + LANES, left - LANES)
-            store_lanes(c, out, at + 2 * LANES, left - 2 * LANES)
+                evidence = table[u64(ids[u64(t)])]
+                amount = spread(1 if amounts is None else amounts[u64(t)])
+                a = a + amount * load(evidence, first)
+                if second < len(evidence):
+                    b = b + amount * load(evidence, second)
+                if third < len(evidence):
+                    c = c + amount * load(evidence, third)
+            store(out[row], first, a)
+            store(out[row], second, b)
+            store(out[row], third, c)
 
 
 @kernel

@@ -7,19 +7,22 @@ without wiping out the variance of the other rows.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bayesic.arrays import Array, read_only
 from bayesic.families.family import NeverLearned, Own, State
 from bayesic.families.numbers import Numbers
-from bayesic.kernels import fma, inline, kernel
+from bayesic.kernels import inline, kernel, prefetch, u64
+from bayesic.lanes import LANES, fma, load, nan_to_zero, spread, store
 from bayesic.messages import BayesicError
 
 # Bounds on the rounding error in a sum of squares: relative to that sum, and to its largest
 # value before rows were taken back.
 _NOISE, _PEAK_NOISE = 1e-27, 1e-29
+# Rows that are summed before their low parts are folded in. More would exceed those bounds.
+_TILE = 128
 
 
 class Summary(NamedTuple):
@@ -42,8 +45,8 @@ class Moments(Numbers):
     def add(self, rows: Array, y: Array, weight: Array) -> None:
         if len(weight) and weight[0] < 0:
             np.maximum(self.peak, self.sums[:, 4], out=self.peak)
-        scratch = np.zeros((self.n_classes, 2)), np.empty(rows.shape[1])
-        _tally(read_only(rows), y, weight, *scratch, self.sums)
+        last, links = np.full(self.n_classes, -1), np.empty((2, _TILE), np.int64)
+        _tally(read_only(rows), y, weight, last, links, np.empty((self.n_classes, 2)), self.sums)
         self.changed()
 
     def _combined(self, other: Self, places: Array, sign: float) -> tuple[Array, Array]:
@@ -66,11 +69,13 @@ class Moments(Numbers):
         has_sum = np.abs(total) > 1e-25 * np.sqrt(peak)
         impossible = (n < -1e-9) | (scatter < 0) | ((n < 1e-20) & has_sum)
         if impossible.any():
-            raise NeverLearned(f"some numbers of column {self.names[impossible.any(0).argmax()]!r}")
+            name = self.names[int(impossible.any(0).argmax())]
+            raise NeverLearned(f"some numbers of column {name!r}")
         lost = (noise > 1e-6 * np.where(scatter > 0, scatter, squares)) & has_sum
         if lost.any():
+            name = self.names[int(lost.any(0).argmax())]
             raise BayesicError(
-                f"Column {self.names[lost.any(0).argmax()]!r} held a value so much larger than the "
+                f"Column {name!r} held a value so much larger than the "
                 "rest that their variance cannot be recovered. Nothing was forgotten. "
                 "Train again without these rows."
             )
@@ -113,45 +118,79 @@ def _summary(
 
 
 @inline
-def _plus(high: float, low: float, value: float, error: float) -> tuple[float, float]:
-    """(high + low) + (value + error), by Knuth's exact two-sum."""
+def _loose_plus(high: Any, low: Any, value: Any, error: Any) -> tuple[Any, Any]:
+    """(high + low) + (value + error), by Knuth's exact two-sum, for floats or lanes."""
     total = high + value
     part = total - high
-    low += ((high - (total - part)) + (value - part)) + error
+    return total, low + (((high - (total - part)) + (value - part)) + error)
+
+
+@inline
+def _plus(high: Any, low: Any, value: Any, error: Any) -> tuple[Any, Any]:
+    """The same, with as much as fits moved from the low part to the high one."""
+    total, low = _loose_plus(high, low, value, error)
     high = total + low
     return high, low - (high - total)
 
 
 @inline
-def _weighted(x: float, weight: float) -> tuple[float, float, float, float]:
+def _weighted(x: Any, weight: Any) -> tuple[Any, Any, Any, Any]:
     """weight * x and weight * x * x, each with its rounding error."""
     value = weight * x
     error = fma(weight, x, -value)
     square = value * x
-    return value, error, square, fma(value, x, -square) + error * x
+    return value, error, square, fma(error, x, fma(value, x, -square))
+
+
+@inline
+def _add_lanes(s: Array, k: int, j: int, value: Any, error: Any) -> None:
+    high, low = _plus(load(s[k], j), load(s[k + 1], j), value, error)
+    store(s[k], j, high)
+    store(s[k + 1], j, low)
 
 
 @kernel
-def _tally(X: Array, y: Array, weight: Array, rows: Array, row: Array, sums: Array) -> None:
-    """`rows` (n_classes, 2) starts as zeros; `row` is scratch, so that any layout vectorises."""
-    for i in range(len(y)):
-        w, s, missing = weight[i], sums[y[i]], 0
-        for j in range(len(row)):
-            x = np.float64(X[i, j])
-            missing += x != x
-            row[j] = x if x == x else 0.0
-        for j in range(len(row)):
-            value, error, square, square_error = _weighted(row[j], w)
-            s[2, j], s[3, j] = _plus(s[2, j], s[3, j], value, error)
-            s[4, j], s[5, j] = _plus(s[4, j], s[5, j], square, square_error)
-        rows[y[i], 0], rows[y[i], 1] = _plus(rows[y[i], 0], rows[y[i], 1], w, 0.0)
-        for j in range(len(row) if missing else 0):
-            if X[i, j] != X[i, j]:
-                s[0, j], s[1, j] = _plus(s[0, j], s[1, j], -w, 0.0)
-    for c in range(len(rows)):
-        s = sums[c]
-        for j in range(len(row) if rows[c, 0] else 0):
-            s[0, j], s[1, j] = _plus(s[0, j], s[1, j], rows[c, 0], rows[c, 1])
+def _tally(
+    X: Array, y: Array, weight: Array, last: Array, links: Array, rows: Array, sums: Array
+) -> None:
+    """Chains each tile's rows by class, so that a class's sums stay in registers along its chain.
+
+    last  : (n_classes,), all -1 before and after: the last row of the class's chain
+    links : (2, _TILE), scratch: the row before each in its chain; the classes that have chains
+    rows  : (n_classes, 2), scratch: each chain's weight
+    """
+    down, across = X.strides[0] // X.itemsize, X.strides[1] // X.itemsize
+    before, classes = links[0], links[1]
+    for first in range(0, len(y), _TILE):
+        n_chains = 0
+        for i in range(first, min(first + _TILE, len(y))):
+            c = u64(y[i])
+            if last[c] < 0:
+                classes[n_chains], rows[c, 0], rows[c, 1] = c, 0.0, 0.0
+                n_chains += 1
+            before[u64(i - first)], last[c] = last[c], i
+            rows[c, 0], rows[c, 1] = _loose_plus(rows[c, 0], rows[c, 1], weight[i], 0.0)
+        for c in classes[:n_chains]:
+            for j in range(0, X.shape[1], LANES):
+                total = total_low = squares = squares_low = spread(0.0)
+                i, s, any_missing = last[c], sums[c], False
+                while i >= 0:
+                    prefetch(X, (i + _TILE) * down + (j + i % LANES) * across)
+                    x, missing = nan_to_zero(load(X[u64(i)], j))
+                    value, error, square, square_error = _weighted(x, spread(weight[u64(i)]))
+                    total, total_low = _loose_plus(total, total_low, value, error)
+                    squares, squares_low = _loose_plus(squares, squares_low, square, square_error)
+                    i, any_missing = before[u64(i - first)], any_missing | missing
+                _add_lanes(s, 0, j, spread(rows[c, 0]), spread(rows[c, 1]))
+                _add_lanes(s, 2, j, total, total_low)
+                _add_lanes(s, 4, j, squares, squares_low)
+                i = last[c] if any_missing else -1
+                while i >= 0:
+                    for k in range(j, min(j + LANES, X.shape[1])):
+                        if X[i, k] != X[i, k]:
+                            s[0, k], s[1, k] = _plus(s[0, k], s[1, k], -weight[i], 0.0)
+                    i = before[i - first]
+            last[c] = -1
 
 
 @kernel
