@@ -128,6 +128,19 @@ def test_it_still_helps_with_a_class_of_one_row_and_columns_that_never_vary():
     assert better.score(asked, TEST_Y) > NaiveBayes().fit(odd, labels).score(asked, TEST_Y) + 0.1
 
 
+@pytest.mark.parametrize(
+    "useless", [[f"only{i} once{i}" for i in range(len(Y))], [None] * len(Y), [1.0] * len(Y)]
+)
+def test_a_part_with_nothing_to_weigh_leaves_the_others_working(useless, tmp_path):
+    is_text = useless[0] != 1.0
+    kinds = {"useless": "presence" if is_text else "binned"}
+    rest = X[["a", "b"]] if is_text else pd.DataFrame({"text": X.colour + " " + X["shape"]})
+    table = rest.assign(useless=useless)
+    better = refined(table, Y, columns=kinds | ({} if is_text else {"text": "presence"}))
+    better.save(tmp_path / "m.bayes")
+    assert bayesic.load(tmp_path / "m.bayes").score(table, Y) > 0.62
+
+
 @pytest.mark.parametrize("name", ["mixed", "sparse"])
 def test_terms_add_up_to_the_extra_evidence(cases, name):
     estimator, test_X = cases[name]
