@@ -1,19 +1,21 @@
 """Teach a model so that each message counts once, in one class."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from enum import Enum
 
 from bayesic.mail.judging import class_sizes
-from bayesic.mail.ledger import CLASSES, SAMPLE_SIZE, Ledger
+from bayesic.mail.ledger import CLASSES, Ledger
+from bayesic.mail.sample import Sample
 from bayesic.messages import BayesicError
-from bayesic.model.data import Batch, Data
+from bayesic.model.data import Data
 from bayesic.model.model import Model
-from bayesic.model.sample import Sample
 from bayesic.model.schema import Column, Schema
 from bayesic.model.settings import Settings
 from bayesic.model.tally import tally
 from bayesic.sources.contract import Reading, Request, Source
 from bayesic.sources.mail.source import TYPES, Post
+from bayesic.threads import cores
 
 # As a message's label, this asks for it to be forgotten.
 FORGET = ""
@@ -31,13 +33,16 @@ class Outcome(Enum):
 
     @property
     def is_change(self) -> bool:
-        return self in (Outcome.LEARNED, Outcome.MOVED, Outcome.FORGOTTEN)
+        return self in _CHANGES
+
+
+_CHANGES = Outcome.LEARNED, Outcome.MOVED, Outcome.FORGOTTEN
 
 
 def new_model() -> Model:
     columns = tuple(Column(name, kind, "presence") for name, kind in TYPES.items())
     model = Model(Settings(), Schema(columns, named=True, label="label"))
-    model.extras, model.private = Ledger({}).state(), True
+    model.private = True
     return model
 
 
@@ -46,45 +51,54 @@ def teach(model: Model, posts: Iterable[Post]) -> list[tuple[str, Outcome]]:
 
     Of several copies of a message the first decides. After an error the model must be dropped.
     """
-    if not model.extras:
+    ledger, sample = Ledger(model.extras), Sample(model.extras)
+    if len(ledger.labels) != sum(class_sizes(model).values()):
         raise BayesicError(
-            "This model was not made by bayesic mail learn, so it has no record of which messages "
-            "it has learned. Give mail learn a new file name."
+            "This model holds messages that bayesic mail learn did not teach it, so it cannot tell "
+            "which it has learned. Give mail learn a new file name."
         )
-    ledger = Ledger(model.extras)
     seen: dict[bytes, str] = {}
     outcomes: list[tuple[str, Outcome]] = []
+    old = None if model.is_empty else model.statistics
 
     def additions() -> Iterator[Post]:
         for post in posts:
             added, removed = {}, {}
             for row, (message, label) in enumerate(zip(post.messages, post.labels, strict=True)):
                 before = ledger.labels.get(message.identity, FORGET)
-                outcome = _outcome(before, label)
-                if seen.setdefault(message.identity, label) != label:
-                    outcome = Outcome.CONFLICT
+                agrees = seen.setdefault(message.identity, label) == label
+                outcome = _outcome(before, label) if agrees else Outcome.CONFLICT
                 outcomes.append((post.paths[row], outcome))
-                if outcome.is_change and before:
-                    ledger.remove(message)
+                if before and outcome.is_change:
+                    ledger.remove(message.identity)
+                    sample.remove(message.identity)
                     removed[row] = before
-                if outcome.is_change and label:
-                    ledger.add(message, label)
+                if label and outcome.is_change:
+                    ledger.add(message.identity, label)
+                    sample.add(message, ledger.labels)
                     added[row] = label
             if removed:
                 model.forget(Data(_Posts([_relabelled(post, removed)])))
             if added:
                 yield _relabelled(post, added)
 
-    if counted := tally(_batches(model, additions()), model.schema, model.settings, sampled=False):
+    batches = Data(_Posts(additions())).labelled(model.schema)
+    # Parsing keeps at least half of the cores busy.
+    settings = replace(model.settings, n_jobs=max(cores() // 2, 1))
+    if counted := tally(batches, model.schema, settings, sampled=False):
         model.finish(counted)
     sizes = class_sizes(model)
     # People teach more spam than ham because it is at hand. That must not count against a message.
     model.settings.class_prior = "uniform" if sizes["spam"] > sizes["ham"] else None
     if not model.is_empty:
-        model.adopt(model.statistics)
+        # Saving would drop forgotten words and renumber the others, unknown to the sample.
+        forgot = any(outcome is Outcome.FORGOTTEN for _, outcome in outcomes)
+        model.adopt(model.statistics.copy() if forgot else model.statistics)
+        sample.settle(old, model.statistics, ledger.labels)
     if all(sizes.values()) and any(ledger.changes[name] > _STALE * sizes[name] for name in CLASSES):
-        _tune(model, ledger)
-    model.extras = ledger.state()
+        sample.tune(model, ledger.labels)
+        ledger.changes = dict.fromkeys(CLASSES, 0)
+    model.extras = ledger.state() | sample.state()
     return outcomes
 
 
@@ -94,25 +108,9 @@ def _outcome(before: str, label: str) -> Outcome:
     return Outcome.KNOWN if before == label else Outcome.MOVED if before else Outcome.LEARNED
 
 
-def _tune(model: Model, ledger: Ledger) -> None:
-    posts = [
-        Post(m, [""] * len(m), [name] * len(m)) for name in CLASSES if (m := ledger.sample(name))
-    ]
-    sample = Sample(model.schema, len(CLASSES) * SAMPLE_SIZE, model.settings.random_state)
-    for batch in _batches(model, posts):
-        sample.add(batch.table, batch.classes, batch.y, batch.weight)
-    if len(posts) == len(CLASSES):
-        model.retune(model.draw(sample))
-        ledger.changes = dict.fromkeys(CLASSES, 0)
-
-
 def _relabelled(post: Post, labels: dict[int, str]) -> Post:
     messages, paths = [post.messages[row] for row in labels], [post.paths[row] for row in labels]
     return Post(messages, paths, list(labels.values()))
-
-
-def _batches(model: Model, posts: Iterable[Post]) -> Iterator[Batch]:
-    return Data(_Posts(posts)).labelled(model.schema)
 
 
 class _Posts(Source):

@@ -36,10 +36,9 @@ _TAG = re.compile(
     rf"(?i)(?:[\[{{(<]|(?<![*+])[*+])[*+? ]{{0,9}}{_VERDICT}(?![a-z])"
     rf"(?:[^\]}})>*+]{{0,20}}[\]}})>*+]|[*+])[\]}})*+]*:?|^\s*{_VERDICT}\s*:"
 )
-# Queue ids and time stamps are dates in disguise.
-_STAMP = re.compile(
-    rb" id \S+| (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun), .*| \d\d? [A-Z][a-z][a-z] \d\d.*| \d\d:\d\d.*"
-)
+# A hop's date belongs after a semicolon. Queue ids are dates in disguise.
+_DATE = re.compile(rb" (?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? |\d\d? [A-Z][a-z]{2} |\d\d:\d\d).*")
+_QUEUE_ID = re.compile(rb" id \S+")
 _LOCAL_HOP = re.compile(rb"(?i)by |\(|from [^;]{0,100}?[\[(](?:127\.0\.0\.1|(?:IPv6:)?::1)[\])]")
 _HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}@)?([\w.%-]{1,100})")
 _ELEMENT = re.compile(r"<([a-zA-Z][a-zA-Z0-9]{0,11})[\s/>]")
@@ -62,17 +61,17 @@ def parse(raw: bytes) -> Message:
     """Any bytes are a message. Line ends and mbox quoting make no difference."""
     data = raw.removeprefix(b"\xef\xbb\xbf")
     data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
-    if b">From " in data:
+    if b">From " in data:  # a search is far quicker than the pattern
         data = _QUOTED_FROM.sub(b"\nFrom ", b"\n" + data)[1:]
     top = read_part(data.rstrip(), _KNOWN)
     body, hosts, structure = _content(top)
     charset = top.charset
     others = [
-        _TAG.sub(" ", header_text(top.header(b"subject"), charset)),
-        _names(header_text(top.header(name), charset).encode(errors="replace") for name in _SENDER),
+        " ".join(_TAG.sub(" ", header_text(top.header(b"subject"), charset)).split()),
+        _names(header_text(top.joined(_SENDER), charset).encode(errors="replace")),
         " ".join(hosts).replace(".", " "),
         _routing(top),
-        " ".join([*(_MARKS.get(name, "") for name in top.headers), *structure]),
+        " ".join([*filter(None, map(_MARKS.get, top.headers)), *structure]),
     ]
     subject, sender, links, routing, shape = (_tidy(cell, _OTHER_TEXT) for cell in others)
     columns = subject, sender, body, links, routing, shape
@@ -84,12 +83,13 @@ def parse(raw: bytes) -> Message:
 
 
 def _tidy(cell: str, most: int) -> str:
-    return " ".join(cell.split())[:most]
+    """Padding with spaces must not push text past the limit."""
+    return cell.strip() if len(cell) <= most else " ".join(cell.split())[:most]
 
 
-def _names(values: Iterable[bytes]) -> str:
+def _names(value: bytes) -> str:
     """Without punctuation, a pair of words is a domain or half of an IP address."""
-    return b" ".join(values).translate(_SPACED).decode(errors="replace")
+    return value.translate(_SPACED).decode(errors="replace")
 
 
 def _routing(top: Part) -> str:
@@ -98,14 +98,14 @@ def _routing(top: Part) -> str:
     while hops and _LOCAL_HOP.match(hops[0]):
         del hops[0]
     origin = top.header(b"message-id").partition(b"@")[2]
-    route = (_STAMP.sub(b"", hop.rpartition(b";")[0] or hop) for hop in hops)
-    return _names([*(top.header(name)[:500] for name in _ROUTING), origin, *route])
+    route = b"\n".join([hop.rpartition(b";")[0] or _DATE.sub(b"", hop) for hop in hops])
+    return _names(b" ".join([top.joined(_ROUTING)[:1000], origin, _QUEUE_ID.sub(b"", route)]))
 
 
 def _content(top: Part) -> tuple[str, Iterable[str], list[str]]:
     """The text that a reader sees, the hosts that it links to, and how it is put together."""
     texts, hosts, room = [], [], _MESSAGE_BYTES
-    structure = [_names(top.header(name) for name in _STYLE)]
+    structure = [_names(top.joined(_STYLE))]
     for part, is_leaf in islice(walk(top, _KNOWN), MAX_PARTS):
         structure.append(_described(part))
         # A multipart is a leaf if its boundary never appears, or it lies too deep.

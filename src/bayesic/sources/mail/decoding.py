@@ -1,9 +1,11 @@
 """Mail's encodings. Senders break them all, so nothing here raises."""
 
 import binascii
+import functools
 import re
 from encodings import aliases, normalize_encoding
 
+_ASCII = bytes(range(128))
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
 _WORD = re.compile(rb"=\?([^?\s*]*)[^?\s]{0,20}\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?")
@@ -28,13 +30,19 @@ _CODECS = {
 }
 
 
+@functools.lru_cache(64)
+def _codec(charset: str) -> str | None:
+    return _CODECS.get(normalize_encoding(charset.lower()))
+
+
 def text(data: bytes, charset: str = "") -> str:
-    codec = _CODECS.get(normalize_encoding(charset.lower())) if charset else None
+    codec = _codec(charset)
     if codec is None and not data.isascii():
         import chardet
 
-        era = chardet.EncodingEra.MODERN_WEB
-        codec = chardet.detect(data, prefer_superset=True, encoding_era=era)["encoding"]
+        # An ASCII start says nothing.
+        sample, era = data.lstrip(_ASCII)[:1000], chardet.EncodingEra.MODERN_WEB
+        codec = chardet.detect(sample, prefer_superset=True, encoding_era=era)["encoding"]
     return data.decode(codec or "utf-8", "replace")
 
 

@@ -28,6 +28,9 @@ class Part:
     def header(self, name: bytes) -> bytes:
         return self.headers[name][0] if name in self.headers else b""
 
+    def joined(self, names: tuple[bytes, ...]) -> bytes:
+        return b" ".join([self.headers[name][0] for name in names if name in self.headers])
+
     @property
     def charset(self) -> str:
         return self.parameters.get(b"charset", b"").decode("latin-1")

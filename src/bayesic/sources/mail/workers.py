@@ -12,10 +12,10 @@ import sys
 from collections.abc import Iterator
 from itertools import chain, islice
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import IO, Any, TypeVar
 
 from bayesic.messages import BayesicError
-from bayesic.sources.ahead import mapped
+from bayesic.sources.ahead import mapped, one_ahead
 from bayesic.sources.mail.columns import Message, parse
 from bayesic.threads import cores
 
@@ -38,9 +38,8 @@ def parsed(batches: Iterator[tuple[T, list[bytes]]]) -> Iterator[tuple[T, list[M
         worker = idle.get()
         assert worker.stdin and worker.stdout
         try:
-            pickle.dump(batch[1], worker.stdin)
-            worker.stdin.flush()
-            return batch[0], pickle.load(worker.stdout)
+            _send(batch[1], worker.stdin)
+            return batch[0], list(map(Message._make, _receive(worker.stdout)))
         except (OSError, EOFError, pickle.UnpicklingError):
             raise BayesicError(
                 "A process that parses mail stopped. If memory ran out, free some and try again."
@@ -49,7 +48,7 @@ def parsed(batches: Iterator[tuple[T, list[bytes]]]) -> Iterator[tuple[T, list[M
             idle.put(worker)
 
     try:
-        yield from mapped(ask, chain(first, batches))
+        yield from one_ahead(mapped(ask, chain(first, batches)))
     finally:
         for worker in workers:
             with contextlib.suppress(OSError), worker:
@@ -66,8 +65,18 @@ def _start() -> subprocess.Popen[bytes]:
     )
 
 
+def _send(value: object, pipe: IO[bytes]) -> None:
+    """In one piece, or the thread would wait for the interpreter's lock at every 64 KB."""
+    data = pickle.dumps(value)
+    pipe.writelines([len(data).to_bytes(8), data])
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> Any:
+    return pickle.loads(pipe.read(int.from_bytes(pipe.read(8))))
+
+
 if __name__ == "__main__":
     with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
-            pickle.dump([parse(raw) for raw in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+            _send([tuple(parse(raw)) for raw in _receive(sys.stdin.buffer)], sys.stdout.buffer)
