@@ -287,7 +287,7 @@ def _tally_partition(plan: _Plan, part: tuple[Any, Any, Any], number: int) -> _P
 def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker, Security
-        from distributed.comm import connect
+        from distributed.comm.core import connect
     except ImportError:
         raise BayesicError(
             'Training on a cluster needs Dask. In a clone of bayesic, run: pip install ".[dask]"'
