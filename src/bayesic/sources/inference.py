@@ -184,9 +184,11 @@ def _examine(rows: Rows, name: str, known: ColumnType | None, job: Job) -> _Find
 
 
 def _may_be_text(cells: Sequence[str]) -> bool:
+    if 2 * sum(map(_looks_typed, cells[:40])) >= len(cells[:40]):
+        return False
     phrases = sum(bool(re.search(r"\S \S|@|://", cell[:100])) for cell in cells)
     varied = 2 * phrases > len(cells) and len(set(cells)) > max(20, len(cells) / 2)
-    return (varied or is_prose(cells)) and 2 * sum(map(_looks_typed, cells[:40])) < len(cells[:40])
+    return varied or is_prose(cells)
 
 
 def _category_type(column: pa.Array) -> ColumnType:
@@ -202,17 +204,28 @@ def _looks_typed(cell: str) -> bool:
 
 def _as_numbers(cells: pa.Array, known: ColumnType | None) -> tuple[ColumnType, Array, Array]:
     """The type as numbers, which cells fit it, and which leave the decimal mark in doubt."""
-    unit = numerals.find_unit(cells)
+    is_plain = numerals.plain(cells) is not None
+    unit = "" if is_plain else numerals.find_unit(cells)
     if known:
         # 12% may be another file's 12 or its 0.12, and dollars are not euros.
         trained = Notation.of(known.spelling).unit
         unit = trained or ("" if unit == "%" else unit)
+    if is_plain and (mark := _evident_mark(cells)) is not None:
+        fits = np.ones(len(cells), bool)
+        return ColumnType("number", str(Notation(mark, unit))), fits, ~fits
     cells = numerals.without_unit(cells, unit)
     point, comma = matches(cells, PATTERNS["."]), matches(cells, PATTERNS[","])
     lead = int(point.sum()) - int(comma.sum())
     mark = "." if lead > 0 or (lead == 0 and (point != comma).any()) else "," if lead else ""
     doubts = point & (not mark) & matches(cells, ".*[.,].*")
     return ColumnType("number", str(Notation(mark, unit))), point | comma, doubts
+
+
+def _evident_mark(cells: pa.Array) -> str | None:
+    """The decimal mark of plain numbers, where that takes no patterns, which are slow to build."""
+    if not pc.ascii_is_decimal(cells).false_count:
+        return ""
+    return "." if any(re.search(r"\.\d\d?$|\.\d{4}", c) for c in cells[:20].to_pylist()) else None
 
 
 def _as_dates(cells: pa.Array, known: ColumnType | None) -> tuple[ColumnType, Array, Array]:
