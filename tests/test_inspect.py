@@ -178,6 +178,14 @@ def test_importance_is_mutual_information():
     assert shares == pytest.approx(np.array(gains) / sum(gains), abs=0.005)
 
 
+def test_the_importance_of_a_bernoulli_column_counts_its_absence():
+    random, y = np.random.default_rng(0), np.arange(20000) % 5
+    X = random.random((20000, 2)) < np.column_stack([0.99 - 0.02 * y, 0.4 + 0.03 * y])
+    gains = np.array([mutual_info_score(y, column) for column in X.T])
+    shares = NaiveBayes(alpha=0, columns="bernoulli").fit(X * 1.0, y).feature_importances_
+    assert shares == pytest.approx(gains / gains.sum())
+
+
 def test_a_sparse_matrix_has_an_importance_for_each_column():
     random, y = np.random.default_rng(0), np.arange(600) % 30
     X = random.poisson(0.2, (600, 50))

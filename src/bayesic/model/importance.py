@@ -1,11 +1,13 @@
 """How much each column says about the class, estimated from the statistics alone.
 
-The measure is information gain: the mean divergence from the class shares of the probabilities
-that the column's weighted evidence would give by itself. Unlike the size of the evidence, it is
+The measure is information gain: how far the column's weighted evidence, by itself, lowers the log
+loss of the learned rows below that of the class shares. Unlike the size of the evidence, that is
 bounded, so one narrow Gaussian cannot swamp the rest.
 """
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
@@ -28,15 +30,17 @@ _CLASSES_TRIED, _POINTS = 16, 12
 def importances(model: Model) -> Array:
     """Shares that sum to 1, or zeros if no column gives any evidence."""
     statistics, gains = model.statistics, np.zeros(model.schema.width)
-    shares = statistics.class_weights / statistics.class_weights.sum()
+    n_rows = statistics.class_weights.sum()
+    shares = (statistics.class_weights / n_rows).clip(1e-300)
     for family in statistics.families:
         if isinstance(family, Counts):
-            found = _of_counts(model, family, shares)
-            found = found.sum(keepdims=True) if family.features.open else found
+            found = _of_counts(model, family, shares) / n_rows
+            found = found.sum(keepdims=True).clip(0) if family.features.open else found.clip(0)
+            found = found if family.kind == "categorical" else _overlapping(found, shares)
         else:
-            found = _of_numbers(model, family, shares)
+            found = _of_numbers(model, family, shares) / n_rows
         gains[terms.positions(family, np.arange(len(found)))] = found
-    gains[gains < 1e-14] = 0
+    gains[gains < 1e-12] = 0
     return gains / (gains.sum() or 1.0)
 
 
@@ -45,28 +49,31 @@ def row_weight(model: Model) -> float:
     return min(1.0, float(model.statistics.class_weights.sum()) / max(model.statistics.n_rows, 1))
 
 
-def _divergence(evidence: Array, shares: Array) -> Array:
-    """KL(probabilities given `evidence` || shares), along the last axis."""
-    logs = np.log(shares.clip(1e-300))
-    after = scores.to_log_probabilities((evidence + logs).reshape(-1, len(shares)))
-    return (np.exp(after) * (after - logs)).sum(1).reshape(evidence.shape[:-1])  # type: ignore[no-any-return]
+def _overlapping(gains: Array, shares: Array) -> Array:
+    """A row's features say much the same, and together no more than the classes' entropy."""
+    ratio = gains.sum() / max(-shares @ np.log(shares), 1e-300)
+    return gains * (-np.expm1(-ratio) / ratio if ratio else 0.0)
+
+
+def _lifts(evidence: Array, shares: Array) -> Array:
+    """log(P(class | evidence) / share), along the last axis."""
+    after = scores.to_log_probabilities((evidence + np.log(shares)).reshape(-1, len(shares)))
+    return (after - np.log(shares)).reshape(evidence.shape).clip(-_MOST)
 
 
 def _of_numbers(model: Model, family: Family, shares: Array) -> Array:
-    total = model.statistics.class_weights.sum()
+    """Each column's gain, summed over the rows."""
     if isinstance(family, Binned) and not family.stand_in():
         pairs = zip(family.bins()[0], terms.bin_evidence(family), strict=True)
-        return np.array([bins.sizes @ _divergence(e, shares) for bins, e in pairs]) / total  # type: ignore[no-any-return]
+        return np.array([(bins.counts * _lifts(each, shares)).sum() for bins, each in pairs])
     moments = family.stand_in() if isinstance(family, Binned) else family
     assert isinstance(moments, Moments)
     n, mean, scatter = moments.summary()[0]
     # Average over each class's spread by quadrature; of many classes, a few stand for all.
     classes, scale = np.arange(len(shares)), np.ones(len(shares))
     if len(shares) > _CLASSES_TRIED:
-        classes = np.searchsorted(
-            shares.cumsum(), (np.arange(_CLASSES_TRIED) + 0.5) / _CLASSES_TRIED
-        )
-        scale = 1 / (_CLASSES_TRIED * shares.clip(1e-300))
+        middles = (np.arange(_CLASSES_TRIED) + 0.5) / _CLASSES_TRIED
+        classes, scale = np.searchsorted(shares.cumsum(), middles), 1 / (_CLASSES_TRIED * shares)
     nodes, weights = np.polynomial.hermite_e.hermegauss(_POINTS)
     gains = np.zeros(len(family.names))
     for c in classes:
@@ -75,54 +82,52 @@ def _of_numbers(model: Model, family: Family, shares: Array) -> Array:
         evidence = terms.cell_evidence(moments, points)
         if model.settings.alpha == 0:
             evidence -= _PER_ZERO * terms.cell_zeros(moments, points)
-        gains += scale[c] * n[c] / total * (weights / weights.sum() @ _divergence(evidence, shares))
+        gains += scale[c] * n[c] * (weights / weights.sum() @ _lifts(evidence, shares)[..., c])
     return gains
 
 
 def _of_counts(model: Model, family: Counts, shares: Array) -> Array:
-    """Each feature's gain. Those of one row overlap, so together they stay below the entropy."""
-    total, at_zero = model.statistics.class_weights.sum(), model.settings.alpha == 0
+    """Each feature's gain, summed over its occurrences in a text of the usual length."""
     length = family.totals().counts.sum() / max(family.class_rows.sum(), 1e-300)
     factor = float(family.length_factor(np.array(length)))
+
+    def gains_of(side: Any, view: View, order: int, counts: Array, besides: Array) -> Array:
+        found = side(family, view, order)
+        gain, per_class = factor * found.parts.gain, factor * found.per_class[0]
+        if model.settings.alpha == 0:
+            zeros = side(family, view, order, True)
+            gain -= _PER_ZERO * zeros.parts.gain
+            per_class -= _PER_ZERO * zeros.per_class[0]
+        return _summed_lifts(view, counts, besides, gain, per_class, shares)
+
     parts = []
     for order in features.scoring_tables(family):
         view = family.tables[order].view()
-        # New rows hold a rare word or value less often than the rows that it was learned from.
-        times = np.maximum(view.totals - row_weight(model) * family.features.open, 0)
-        sides = [(times, features.presence)]
+        gains = gains_of(features.presence, view, order, view.counts, np.zeros(len(shares)))
         if isinstance(family, Bernoulli):
-            sides.append((np.maximum(family.class_rows.sum() - view.totals, 0), features.absence))  # type: ignore[arg-type]
-        gains = np.zeros(len(times))
-        for times, side in sides:
-            found = side(family, view, order)
-            gain, per_class = factor * found.parts.gain, factor * found.per_class[0]
-            if at_zero:
-                zeros = side(family, view, order, True)
-                gain, per_class = (
-                    gain - _PER_ZERO * zeros.parts.gain,
-                    per_class - _PER_ZERO * zeros.per_class[0],
-                )
-            gains += times / total * _sparse_divergence(view, gain, per_class, shares)
+            gains += gains_of(features.absence, view, order, -view.counts, family.class_rows)
+        if family.features.open:  # a word or value does not vouch for the row that brought it
+            gains *= 1 - row_weight(model) / view.totals.clip(row_weight(model))
         parts.append(gains * family.known(view, order))
-    gains = np.concatenate(parts)
-    entropy = -shares @ np.log(shares.clip(1e-300))
-    if family.kind != "categorical" and (overall := gains.sum()) > 0 and entropy > 0:
-        gains *= -np.expm1(-overall / entropy) * entropy / overall
-    return gains
+    return np.concatenate(parts)
 
 
-def _sparse_divergence(view: View, gain: Array, per_class: Array, shares: Array) -> Array:
-    """`_divergence` for each entry, without visiting the classes where it has no cell."""
-    base = (per_class - per_class.max()).clip(-_MOST)
-    weight, n = shares * np.exp(base), len(view.features)
-    gain, cell_weight, cell_base = (
-        gain.clip(-_MOST, _MOST),
-        weight[view.classes],
-        base[view.classes],
+def _summed_lifts(
+    view: View, counts: Array, besides: Array, gain: Array, per_class: Array, shares: Array
+) -> Array:
+    """For each entry, `_lifts` times a number for each class, without visiting absent cells.
+
+    The evidence is a cell's `gain` plus `per_class`; the number, a cell's `counts` plus `besides`.
+    """
+
+    def by_entry(values: Array) -> Array:
+        return np.bincount(view.entries, values, len(view.features))
+
+    base, gain = (per_class - per_class.max()).clip(-_MOST), gain.clip(-_MOST, _MOST)
+    weight = shares * np.exp(base)
+    normaliser = weight.sum() + by_entry(weight[view.classes] * np.expm1(gain))
+    evidence = besides @ base + by_entry(
+        counts * (base[view.classes] + gain) + besides[view.classes] * gain
     )
-    lifted = np.exp(gain)
-    total = weight.sum() + np.bincount(view.entries, cell_weight * (lifted - 1), n)
-    moment = cell_weight * (lifted * (cell_base + gain) - cell_base)
-    mean = weight @ base + np.bincount(view.entries, moment, n)
-    total = total.clip(1e-12 * weight.sum())
-    return (mean / total - np.log(total)).clip(0, -np.log(shares[shares > 0].min()))  # type: ignore[no-any-return]
+    times = besides.sum() + by_entry(counts)
+    return evidence - times * np.log(normaliser.clip(1e-15 * weight.sum()))  # type: ignore[no-any-return]
