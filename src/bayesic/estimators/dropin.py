@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import xlogy
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
@@ -123,6 +124,8 @@ class DropIn(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore
         held = vars(self)
         if self._shape != (len(self.classes_), X.shape[1]):
             return True
+        if held.keys().isdisjoint(names):
+            return False
         return any(n in held and _bytes_of(held[n]) != self._shown.get(n) for n in names)
 
     def _attribute(self, name: str, *shape: int) -> Array:
@@ -222,5 +225,5 @@ def check_prior_length(prior: Any, classes: Array) -> None:
 
 
 def log_of(prior: Array) -> Array:
-    with np.errstate(divide="ignore"):  # a class without rows is impossible, which is no error
-        return np.log(prior)
+    """Unlike `np.log`, it does not warn of a class without rows, which is just impossible."""
+    return xlogy(1.0, prior)  # type: ignore[no-any-return]

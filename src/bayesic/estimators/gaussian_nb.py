@@ -52,6 +52,7 @@ class GaussianNB(DropIn):
         "var_smoothing": [Interval(Real, 0, None, closed="left"), None],
     }
     _statistics = "class_count_", "theta_", "var_"
+    _dtype: Any = np.float64
 
     def __init__(self, *, priors: Any = None, var_smoothing: float | None = None) -> None:
         self.priors = priors
@@ -156,7 +157,7 @@ class GaussianNB(DropIn):
         return score, True
 
     def _result_type(self, X: Any) -> Any:
-        return np.promote_types(_float_type(X.dtype), getattr(self, "_dtype", np.float64))
+        return _float_type(X.dtype) if self._dtype is np.float32 else np.float64
 
 
 def _float_type(dtype: Any) -> Any:

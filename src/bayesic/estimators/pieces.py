@@ -51,7 +51,10 @@ def map_rows(function: Callable[[Piece], Array], X: Any, n_out: int, threaded: b
 
     If it has threads of its own, as BLAS has, it is not `threaded` and is given larger pieces.
     """
-    n_rows, step = X.shape[0], _step(X, n_out) * (1 if threaded else 16)
+    n_rows = X.shape[0]
+    if n_rows < 8:
+        return function(piece_of(X, 0, n_rows))
+    step = _step(X, n_out) * (1 if threaded else 16)
     spans = threads.spans(n_rows, (X.size + n_rows) * (1 + n_out // 4) if threaded else 0)
     if len(spans) == 1 and n_rows <= step:
         return function(piece_of(X, 0, n_rows))

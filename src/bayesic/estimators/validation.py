@@ -16,12 +16,14 @@ from sklearn.utils.validation import (
 )
 
 from bayesic import threads
-from bayesic.arrays import Array, read_only
+from bayesic.arrays import Array
 from bayesic.estimators.pieces import native, pieces
 from bayesic.families.numbers import LARGEST
 from bayesic.kernels import kernel
 from bayesic.messages import BayesicError
 from bayesic.model.labels import Labels, encode_labels
+
+_CSR = sparse.csr_matrix, sparse.csr_array
 
 
 def checked_rows(estimator: Any, X: Any) -> Any:
@@ -51,11 +53,11 @@ def _plain(estimator: Any, X: Any) -> Any:
     """`X` if it is a matrix of numbers that needs no conversion and no check of names."""
     if type(X) is list:
         X = np.asarray(X)
-    is_csr = type(X) in (sparse.csr_matrix, sparse.csr_array)
-    usable = type(X) is np.ndarray or (is_csr and estimator._accepts.get("accept_sparse"))
+    usable = type(X) is np.ndarray or (type(X) in _CSR and "accept_sparse" in estimator._accepts)
     if not usable or "feature_names_in_" in vars(estimator):
         return None
-    return X if len(X.shape) == 2 and 0 not in X.shape and X.dtype.kind in "biuf" else None
+    shape = X.shape
+    return X if len(shape) == 2 and 0 not in shape and X.dtype.kind in "biuf" else None
 
 
 def checked_weights(sample_weight: Any, X: Any) -> Array:
@@ -88,16 +90,15 @@ def check_values(estimator: Any, X: Any, signed: bool) -> None:
 
 
 def _within(values: Array, low: float, high: float) -> bool:
-    if values.flags.forc:
-        values = values.ravel("K")
-
-    def check(part: Any) -> bool:
-        return _all_within(read_only(native(part).ravel("K")), low, high)
-
     if values.size < 1 << 19:
-        return check(values)
-    spans = threads.spans(len(values), values.size // 4)
-    return all(threads.each(lambda span: all(check(p) for _, p in pieces(values, span)), spans))
+        return _all_within(native(values).ravel("K"), low, high)
+    cells = values.ravel("K") if values.flags.forc else values
+
+    def check(span: tuple[int, int]) -> bool:
+        parts: Any = pieces(cells, span)
+        return all(_all_within(native(part).ravel("K"), low, high) for _, part in parts)
+
+    return all(threads.each(check, threads.spans(len(cells), cells.size // 4)))
 
 
 @kernel
