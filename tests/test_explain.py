@@ -168,9 +168,18 @@ def test_bernoulli_parts_present_words_from_absent_ones():
     assert np.exp(found["30 absent words"].evidence) == pytest.approx(absent.to_numpy())
 
 
+def test_a_bernoulli_column_has_an_item_for_zero_too():
+    X = [[1, 0, 0], [1, 0, 1], [0, 1, 0]]
+    model = NaiveBayes(textbook=True, columns="bernoulli").fit(X, [0, 0, 1])
+    (row,) = check_adds_up(model, [[1, 0, np.nan]])
+    assert [item.label for item in row.items] == ["prior", "x0 = 1", "x1 = 0", "x2 (missing)"]
+    assert np.exp(row.items[2].evidence) == pytest.approx([3 / 4, 1 / 3])
+    assert "2  0.750" in str(model.inspect())
+
+
 @pytest.mark.parametrize("textbook", [True, False])
 @pytest.mark.parametrize("text", TEXT_KINDS)
-@pytest.mark.parametrize("number", ["gaussian", "student_t", "poisson"])
+@pytest.mark.parametrize("number", ["gaussian", "student_t", "poisson", "bernoulli"])
 def test_the_working_gives_the_evidence(text, number, textbook):
     table, y = mixed(3, 18, 3)
     kinds = {"text": text, "colour": "categorical", "calls": number}

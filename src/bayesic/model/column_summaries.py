@@ -16,7 +16,7 @@ from bayesic.families.bins import Bins, cuts
 from bayesic.families.count_table import View
 from bayesic.families.counts import Counts
 from bayesic.families.family import Family
-from bayesic.families.features import Categories
+from bayesic.families.features import Words
 from bayesic.families.moments import Moments
 from bayesic.families.tuned_text import TunedText
 from bayesic.model import feature_evidence as features
@@ -176,7 +176,7 @@ def _of_counts(model: Model, family: Counts, top: int) -> ColumnSummary:
     if not family.plain:
         summary.tuning = dict(zip(_signal_names(family), family.weights.tolist(), strict=True))
         summary.tuning |= {"length power": family.power} if family.has_length else {}
-    if not isinstance(family.features, Categories):
+    if isinstance(family.features, Words) or (not family.features.open and summary.size > 1):
         classes, orders = model.classes.tolist(), features.scoring_tables(family)
         words, *runs = (telling(family, order, top, row_weight(model)) for order in orders)
         summary.words = dict(zip(classes, words, strict=True))

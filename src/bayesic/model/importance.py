@@ -36,7 +36,8 @@ def importances(model: Model) -> Array:
         if isinstance(family, Counts):
             found = _of_counts(model, family, shares) / n_rows
             found = found.sum(keepdims=True).clip(0) if family.features.open else found.clip(0)
-            found = found if family.kind == "categorical" else _overlapping(found, shares)
+            if family.kind != "categorical" and sum(family.features.sizes) > 1:
+                found = _overlapping(found, shares)
         else:
             found = _of_numbers(model, family, shares) / n_rows
         gains[terms.positions(family, np.arange(len(found)))] = found

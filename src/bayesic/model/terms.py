@@ -230,16 +230,24 @@ def _absent(
 
     counts = family.totals().n_features.sum() - _lengths(found, rows)
     some = np.flatnonzero((counts > 0) & (True if rows.present is None else rows.present))
-    position = family.positions[0] if family.features.open else LAST
-    zeros = evidence(True) if at_zero else 0.0
-    return Terms(some, position, "absent", None, counts[some], evidence(False), zeros)
+    terms = Terms(some, LAST, "absent", None, counts[some], evidence(False))
+    terms.zeros = evidence(True) if at_zero else 0.0
+    if family.features.open:
+        terms.position = family.positions[0]
+    elif family.features.sizes == [1]:  # a column of its own, whose zero is a cell like any other
+        terms.position, terms.kind, terms.value = family.positions[0], "cell", 0.0
+        if family.plain:
+            terms.working = features.fraction(family, family.class_rows - family.tables[0].matrix())
+    return terms
 
 
 def _idle_counts(family: Counts, table: Table, rows: Rows) -> Iterator[Terms]:
     """The cells of a count matrix that give no evidence, zeros aside."""
     bag = rows.bags[0].keep(np.isin(rows.bags[0].ids, family.dropped()))
     yield Terms(_row_of_each(bag), positions(family, bag.ids), "dropped")
-    if not table.sparse and not isinstance(family, Bernoulli):
+    if family.features.sizes == [1] and rows.present is not None:
+        yield Terms(np.flatnonzero(~rows.present), family.positions[0], "missing")
+    elif not table.sparse and not isinstance(family, Bernoulli):
         every = positions(family, np.arange(family.features.sizes[0]))
         at, columns = np.nonzero(np.isnan(table.numbers(every.tolist())))
         yield Terms(at, every[columns], "missing")
