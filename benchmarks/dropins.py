@@ -1,5 +1,7 @@
 """The drop-in classes beside scikit-learn's, on generated inputs of many shapes."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import sklearn.naive_bayes
@@ -24,38 +26,36 @@ def documents(rng, n, words=100_000, length=60):
     return X
 
 
+def jobs(goals, small):
+    """Each job's name, its rows (None for all), what it asks of a model, and its goal."""
+    yield "fit", None, lambda m, X, y: m.fit(X, y), goals[0]
+    yield "predict_proba", None, lambda m, X, y: m.predict_proba(X), goals[1]
+    if small:
+        yield "one row, predict_proba", 1, lambda m, X, y: m.predict_proba(X), 10
+        yield "1,000 rows, predict_proba", 1000, lambda m, X, y: m.predict_proba(X), 1
+        yield "one row, partial_fit", 1, lambda m, X, y: m.partial_fit(X, y), 1
+        yield "1,000 rows, fit", 1000, lambda m, X, y: m.fit(X, y), 1
+        # Our tables are made on first use, so these rows charge them to the pair of calls.
+        yield "one row, learn and predict", 1, lambda m, X, y: m.partial_fit(X, y).predict(X), 1
+        yield "1,000 rows, fit and predict", 1000, lambda m, X, y: m.fit(X, y).predict(X), 1
+
+
 def run(bench):
     rng = np.random.default_rng(0)
     million, many, some = bench.size(1_000_000), bench.size(200_000), bench.size(20_000)
 
     def contest(kind, what, make, n_classes=10, goals=(1, 1), spell=False, small=False):
-        name = f"{kind}, {what}"
-        if bench.only not in name and name not in bench.only:
+        wanted = [job for job in jobs(goals, small) if bench.only in f"{kind}, {what}: {job[0]}"]
+        if not wanted:
             return
         X = make()
         y = rng.integers(0, n_classes, X.shape[0])
         y = np.char.add("class ", y.astype(str)) if spell else y
-        ours, theirs = (getattr(m, kind)() for m in (bayesic.naive_bayes, sklearn.naive_bayes))
-
-        def both(job, call, goal=1):
-            jobs = (lambda: call(ours)), "scikit-learn", (lambda: call(theirs))
-            bench.compare(f"{name}: {job}", *jobs, goal)
-
-        for model in (ours, theirs):
-            model.fit(X, y)
-        both("fit", lambda model: model.fit(X, y), goals[0])
-        both("predict_proba", lambda model: model.predict_proba(X), goals[1])
-        if not small:
-            return
-        row, label, rows, labels = X[:1], y[:1], X[:1000], y[:1000]
-        both("one row, predict_proba", lambda model: model.predict_proba(row), 10)
-        both("one row, predict", lambda model: model.predict(row))
-        both("one row, partial_fit", lambda model: model.partial_fit(row, label))
-        both("one row, learn then predict", lambda m: m.partial_fit(row, label).predict_proba(row))
-        both("1,000 rows, predict_proba", lambda model: model.predict_proba(rows))
-        both("1,000 rows, fit", lambda model: model.fit(rows, labels))
-        # Our tables are made on first use, so this row charges them to the pair of calls.
-        both("1,000 rows, fit then predict", lambda m: m.fit(rows, labels).predict_proba(rows))
+        models = [getattr(m, kind)().fit(X, y) for m in (bayesic.naive_bayes, sklearn.naive_bayes)]
+        for job, n, call, goal in wanted:
+            rows = (X[:n], y[:n]) if n else (X, y)
+            ours, theirs = (partial(call, model, *rows) for model in models)
+            bench.compare(f"{kind}, {what}: {job}", ours, "scikit-learn", theirs, goal)
 
     def floats():
         return measurements(rng, million)

@@ -11,12 +11,12 @@ from sklearn.utils._param_validation import Interval
 
 from bayesic.arrays import Array
 from bayesic.estimators.discrete import Discrete, Linear, evaluate
-from bayesic.estimators.dropin import Scorer, add_rows, derived
+from bayesic.estimators.dropin import Scorer, derived
 from bayesic.estimators.pieces import Piece, map_rows, native
 from bayesic.families.bernoulli import Bernoulli
 from bayesic.families.complement import Complement
 from bayesic.families.features import Rows
-from bayesic.families.matrices import ClassSums, add_sums, empty_rows
+from bayesic.families.matrices import add_sums, empty_rows
 from bayesic.messages import BayesicError
 from bayesic.text.bag import Bag
 
@@ -40,16 +40,6 @@ class _Counted(Discrete):
         if isinstance(piece, Bag):
             return Bag(piece.offsets, piece.ids, native(piece.amounts))
         return native(piece)
-
-    def _count(self, X: Any, y: Array, weight: Array) -> None:
-        shape = len(self.classes_), X.shape[1]
-        if not isinstance(X, np.ndarray) or len(X) <= shape[0] or weight.min() < 0:
-            return super()._count(X, y, weight)
-        total = ClassSums(*shape)
-        add_rows(
-            total, lambda: ClassSums(*shape), self._encode, X, y, weight, len(X) > 8 * shape[0]
-        )
-        return add_sums(self._family, total.sums, np.bincount(y, weight, shape[0]))
 
     def _by_family(self, rows: Rows, zeros: bool) -> Array:
         out = np.zeros((rows.bags[0].n_rows, self._family.n_classes))

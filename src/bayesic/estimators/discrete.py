@@ -24,7 +24,7 @@ from bayesic.estimators.pieces import Piece
 from bayesic.estimators.validation import check_values
 from bayesic.families.counts import Counts
 from bayesic.families.features import Columns, Rows
-from bayesic.families.matrices import product
+from bayesic.families.matrices import ClassSums, add_sums, product
 from bayesic.families.multinomial import Multinomial
 from bayesic.messages import BayesicError
 from bayesic.model import scores
@@ -117,14 +117,25 @@ class Discrete(DropIn):
         self.class_log_prior_ = log_of(prior)
 
     def _count(self, X: Any, y: Array, weight: Array) -> None:
-        def encode(piece: Piece) -> Rows:
+        family = self._family
+        shape = family.n_classes, family.features.width
+
+        def as_bag(piece: Piece) -> Rows:
             rows = self._encode(piece)
             return Rows([rows if isinstance(rows, Bag) else Bag(*sparse_rows(rows))])
 
-        width = self._family.features.width
-        # Merging visits every count, which a thread must earn back.
-        threaded = X.size > 16 * width * len(self.classes_)
-        add_rows(self._family, lambda: self._empty(width), encode, X, y, weight, threaded)
+        # Sums by class are quicker to add to, but then take a pass over every count.
+        entries = X.size * (1 if self._as_bags(X) else 8)
+        if entries < 8 * shape[0] * shape[1] or weight.min() < 0:
+            add_rows(family, None, as_bag, X, y, weight)
+        else:
+            total = ClassSums(*shape)
+            add_rows(total, lambda: ClassSums(*shape), self._encode, X, y, weight)
+            add_sums(family, total.sums, np.bincount(y, weight, shape[0]))
+
+    def _as_bags(self, X: Any) -> bool:
+        """Does `_encode` give bags for these rows, as opposed to dense blocks?"""
+        return not isinstance(X, np.ndarray) or "accept_sparse" not in self._accepts
 
     @derived
     def class_count_(self) -> Array:
@@ -165,7 +176,7 @@ class Discrete(DropIn):
             )
 
         # Dense products go to BLAS, which has threads of its own.
-        return score, not isinstance(X, np.ndarray) or "accept_sparse" not in self._accepts
+        return score, self._as_bags(X)
 
 
 def evaluate(rows: Piece, linear: Linear) -> Array:

@@ -188,28 +188,27 @@ def _less_log_total(joint: Array) -> Array:
 
 def add_rows(
     family: Any,
-    empty: Callable[[], Any],
+    empty: Callable[[], Any] | None,
     encode: Callable[[Any], Any],
     X: Any,
     y: Array,
     weight: Array,
-    threaded: bool = True,
 ) -> None:
-    """Count rows into `family`. Each further thread counts into an `empty` one, to be merged."""
+    """Count rows into `family`. Each further thread counts into an `empty` one, if given."""
     if weight.min() < 0:
         # Counts stop at zero, so rows that are taken back must come last.
         order = np.argsort(weight < 0, kind="stable")
-        X, y, weight, threaded = X[order], y[order], weight[order], False
+        X, y, weight, empty = X[order], y[order], weight[order], None
 
     whole = encode is native and X.dtype in NATIVE  # nothing is copied, so pieces gain nothing
 
     def add(span: tuple[int, int]) -> Any:
-        part = empty() if span[0] else family
+        part = empty() if empty and span[0] else family
         for rows, piece in pieces(X, span, len(y) if whole else 0):
             part.add(encode(piece), y[rows], weight[rows])
         return part
 
-    for part in threads.each(add, threads.spans(len(y), X.size // 2 if threaded else 0))[1:]:
+    for part in threads.each(add, threads.spans(len(y), X.size // 2 if empty else 0))[1:]:
         family.merge(part, np.arange(family.n_classes, dtype=np.int32))
 
 

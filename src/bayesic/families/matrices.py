@@ -15,13 +15,16 @@ from bayesic.text.bag import Bag
 
 
 class ClassSums:
-    """The sum of each class's dense rows, which a family counts faster than the rows themselves."""
+    """The sum of each class's rows, which a family counts faster than the rows themselves."""
 
     def __init__(self, n_classes: int, width: int) -> None:
         self.n_classes, self.sums = n_classes, np.zeros((n_classes, width))
 
-    def add(self, rows: Array, y: Array, weight: Array) -> None:
-        _add_to_class(read_only(rows), y, weight, self.sums)
+    def add(self, rows: Array | Bag, y: Array, weight: Array) -> None:
+        if isinstance(rows, Bag):
+            _scatter_to_class(*rows, y, weight, self.sums)
+        else:
+            _add_to_class(read_only(rows), y, weight, self.sums)
 
     def merge(self, other: ClassSums, places: Array) -> None:
         self.sums[places] += other.sums
@@ -94,6 +97,17 @@ def _add_to_class(X: Array, y: Array, weight: Array, sums: Array) -> None:
         row, w = sums[y[i]], weight[i]
         for j in range(len(row)):
             row[j] += w * X[i, j]
+
+
+@kernel
+def _scatter_to_class(
+    offsets: Array, ids: Array, amounts: Array | None, y: Array, weight: Array, sums: Array
+) -> None:
+    """No id is unknown."""
+    for i in range(len(y)):
+        row, w = sums[y[i]], weight[i]
+        for t in range(u64(offsets[i]), u64(offsets[i + 1])):
+            row[u64(ids[t])] += w if amounts is None else w * amounts[t]
 
 
 @kernel
