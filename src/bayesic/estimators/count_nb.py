@@ -60,8 +60,9 @@ class _Counted(Discrete):
     def _scorer(self, X: Any, joint: bool) -> tuple[Scorer, bool]:
         if self._family is not None and False not in self._cache and self._family.tables[0].dense:
             # A table pays once about as many entries have been scored as there are features.
+            # With few classes it gains less on the family, and so pays later.
             self._cache["scored"] = scored = self._cache.get("scored", 0) + X.size + 64
-            if 16 * scored >= X.shape[1] * min(16, self._family.n_classes):
+            if scored >= X.shape[1] * (8 if self._family.n_classes <= 4 else 0.25):
                 self._linear(zeros=False)
         return super()._scorer(X, joint)
 
