@@ -8,7 +8,11 @@ from bayesic.mail.verdicts import REQUIRED, Verdict
 # otherwise continue our last header.
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).*\n)?(?:[ \t].*\n)*+")
 _BLANK_LINE = re.compile(rb"(?m)^\r?\n")
-_FORGED = re.compile(rb"(?im)^X-Spam-(?:Flag|Status)[ \t]*:.*(?:\n[ \t].*)*+\n?")
+# A lone CR ends a forged header too, or a message with no LF in it would vanish whole.
+_FORGED = re.compile(
+    rb"(?im)^(?:X-Spam-(?:Flag|Status)[ \t]*:(?:[^\r\n]*+(?:\r*+\n|\r++)[ \t])*+"
+    rb"[^\r\n]*+\r*+\n?)++"
+)
 _STATUS = {"spam": "Yes", "ham": "No", "unsure": "Unsure"}
 
 

@@ -17,7 +17,7 @@ from bayesic.sources.mail.columns import parse
 
 _MOST_CLIENTS, _MOST_HEADERS, _LINE_BYTES = 512, 64, 8192
 # Only so many larger messages are in memory at once.
-_LARGE_BYTES, _MOST_LARGE = 512 << 10, 8
+_LARGE_BYTES, _MOST_LARGE = 512 << 10, 4
 
 
 @dataclass(frozen=True)

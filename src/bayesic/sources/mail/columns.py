@@ -31,7 +31,8 @@ _KNOWN = frozenset((b"received", *_SENDER, *_ROUTING, *_STYLE, *_PRESENT.split()
 _MARKS = {name: f"has_{name.decode().replace('-', '_')}" for name in _KNOWN - {b"received"}}
 
 _QUOTED_FROM = re.compile(rb"\n>+From ")
-_VERDICT = r"(?:(?:possible|probable|probably|suspected|likely) )?(?:spam|junk|bulk|unsure)"
+_VERDICT_WORD = re.compile("spam|junk|bulk|unsure")
+_VERDICT = rf"(?:(?:possible|probable|probably|suspected|likely) )?(?:{_VERDICT_WORD.pattern})"
 _TAG = re.compile(
     rf"(?i)(?:[\[{{(<]|(?<![*+])[*+])[*+? ]{{0,9}}{_VERDICT}(?![a-z])"
     rf"(?:[^\]}})>*+]{{0,20}}[\]}})>*+]|[*+])[\]}})*+]*:?|^\s*{_VERDICT}\s*:"
@@ -39,13 +40,15 @@ _TAG = re.compile(
 # A hop's date belongs after a semicolon. Queue ids are dates in disguise.
 _DATE = re.compile(rb" (?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? |\d\d? [A-Z][a-z]{2} |\d\d:\d\d).*")
 _QUEUE_ID = re.compile(rb" id \S+")
-_LOCAL_HOP = re.compile(rb"(?i)by |\(|from [^;]{0,100}?[\[(](?:127\.0\.0\.1|(?:IPv6:)?::1)[\])]")
+_LOCAL_HOP = re.compile(
+    rb"by |\(|from .{0,100}?[\[(](?:127\.0\.0\.1|(?:IPv6:)?::1)[\])]|.* with LMTP"
+)
 _HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}@)?([\w.%-]{1,100})")
 _ELEMENT = re.compile(r"<([a-zA-Z][a-zA-Z0-9]{0,11})[\s/>]")
 # An HTML parser opens each unclosed formatting element again in every later paragraph, so a small
 # page can take gigabytes. <wbr> needs no closing, and splits no word either.
 _FORMATTING = re.compile(
-    r"(?i)<(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])"
+    r"(?ai)<(?:a|b(?:ig)?|code|em|font|i|nobr|s(?:mall|trike|trong)?|tt|u)(?=[\s/>])"
 )
 _SPACED = bytes.maketrans(b".,;:<>()[]@\"'=/-", b" " * 16)
 
@@ -67,7 +70,7 @@ def parse(raw: bytes) -> Message:
     body, hosts, structure = _content(top)
     charset = top.charset
     others = [
-        " ".join(_TAG.sub(" ", header_text(top.header(b"subject"), charset)).split()),
+        _untagged(header_text(top.header(b"subject"), charset)),
         _names(header_text(top.joined(_SENDER), charset).encode(errors="replace")),
         " ".join(hosts).replace(".", " "),
         _routing(top),
@@ -85,6 +88,12 @@ def parse(raw: bytes) -> Message:
 def _tidy(cell: str, most: int) -> str:
     """Padding with spaces must not push text past the limit."""
     return cell.strip() if len(cell) <= most else " ".join(cell.split())[:most]
+
+
+def _untagged(subject: str) -> str:
+    if _VERDICT_WORD.search(subject.lower()):  # far quicker than the whole pattern
+        subject = _TAG.sub(" ", subject)
+    return " ".join(subject.split())
 
 
 def _names(value: bytes) -> str:

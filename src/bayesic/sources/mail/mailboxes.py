@@ -12,10 +12,10 @@ from bayesic.sources.raw import check_row_size
 
 _START_BYTES = 1 << 16
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From .*\n)?(?:>From |[!-9;-~]+[ \t]*:)")
-_USUAL_HEADER = re.compile(
-    rb"(?i)\n(from|to|subject|date|message-id|received|return-path|mime-version|content-type) *:"
+_LINE = re.compile(rb"([\w-]*+(?= *:)|).*\n?")
+_USUAL_HEADERS = frozenset(
+    b"from to subject date message-id received return-path mime-version content-type".split()
 )
-_BLANK_LINE = re.compile(rb"\n\r?\n")
 # Not every writer quotes "From " in a body, so a separator must also hold a time, or nothing, and
 # come before a header.
 _SEPARATOR = re.compile(
@@ -30,13 +30,12 @@ def looks_like_mail(start: bytes, usual_headers: int = 1) -> bool:
     if not _FIRST_LINE.match(start, 0, _START_BYTES):
         return False
     names = set()
-    blank = _BLANK_LINE.search(start, 0, _START_BYTES)
-    head = start[: blank.start() if blank else _START_BYTES].removeprefix(b"\xef\xbb\xbf")
-    for header in _USUAL_HEADER.finditer(b"\n" + head):
-        names.add(header[1].lower())
-        if len(names) >= usual_headers:
-            return True
-    return False
+    for line in _LINE.finditer(start, 3 * start.startswith(b"\xef\xbb\xbf"), _START_BYTES):
+        if (name := line[1].lower()) in _USUAL_HEADERS:
+            names.add(name)
+        if len(names) >= usual_headers or line[0] in (b"\n", b"\r\n"):
+            break
+    return len(names) >= usual_headers
 
 
 def is_mail(path: Path) -> bool:
@@ -76,19 +75,18 @@ def mail_files(folder: Path) -> Iterator[tuple[Path, bool]]:
 
 def messages_in(path: Path, name: str, single: bool) -> Iterator[tuple[bytes, float]]:
     """A file's messages, each with the share of the file that has been read."""
-    with explained(name):
-        try:
-            with open(path, "rb", buffering=0) as file:
-                size = os.fstat(file.fileno()).st_size
-                data = file.readall() if size <= 1 << 20 else None
-        except FileNotFoundError:
-            if single:  # a mail reader has just moved it
-                return
+    try:
+        with open(path, "rb", buffering=0) as file:
+            data = file.read(_START_BYTES)
+            is_whole = not file.read(1)
+    except OSError as error:
+        if single and isinstance(error, FileNotFoundError):  # a mail reader has just moved it
+            return iter([])
+        with explained(name):
             raise
-    if data is None or data.startswith(_PACKED):
-        yield from _split(Input(str(path)).blocks(), name, single)
-    else:
-        yield from _split(iter([(data, 1.0)]), name, single)
+    if is_whole and not data.startswith(_PACKED):
+        return _split(iter([(data, 1.0)]), name, single)
+    return _split(Input(str(path)).blocks(), name, single)
 
 
 def _split(

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 MAX_NESTING = 20
 MAX_PARTS = 200
-_HEADER_BYTES = 4000
+_HEAD_BYTES, _HEADER_BYTES, _BODY_BYTES = 1_000_000, 4000, 10_000_000
 
 _NAME = re.compile(rb"[!-9;-~]+")
-_PARAMETER = re.compile(rb';\s*([\w-]+)[*\d]{0,4}\s*=\s*(?:"([^"]*)|([^;\s]*))')
+_PARAMETER = re.compile(rb';\s*([\w-]+)(\*[*\d]{0,3}|)\s*=\s*(?:"([^"]*)|([^;\s]*))')
 _TYPE = re.compile(rb"[\w.+-]+/[\w.+-]+")
 
 
@@ -45,7 +45,7 @@ def read_part(data: bytes, known: frozenset[bytes]) -> Part:
     head, _, body = (b"", b"", data[1:]) if data[:1] == b"\n" else data.partition(b"\n\n")
     headers: dict[bytes, list[bytes]] = {}
     stray = []
-    for line in head.replace(b"\n\t", b" ").replace(b"\n ", b" ").split(b"\n"):
+    for line in head[:_HEAD_BYTES].replace(b"\n\t", b" ").replace(b"\n ", b" ").split(b"\n"):
         name, colon, value = line.partition(b":")
         name = name.rstrip().lower()
         if colon and name in known:
@@ -57,9 +57,9 @@ def read_part(data: bytes, known: frozenset[bytes]) -> Part:
     content = headers.get(b"content-type", [b""])[0]
     described = content + b";" + headers.get(b"content-disposition", [b""])[0]
     parameters: dict[bytes, bytes] = {}
-    for name, quoted, bare in _PARAMETER.findall(described):
-        # RFC 2231 continues a long value under the same name.
-        parameters[name.lower()] = parameters.get(name.lower(), b"") + (quoted or bare)
+    for name, continued, quoted, bare in _PARAMETER.findall(described):
+        if continued or name.lower() not in parameters:  # RFC 2231 sends a long value in pieces
+            parameters[name.lower()] = parameters.get(name.lower(), b"") + (quoted or bare)
     kind = _TYPE.match(content)
     return Part(headers, body, kind[0].decode().lower() if kind else "text/plain", parameters)
 
@@ -68,9 +68,9 @@ def walk(part: Part, known: frozenset[bytes], depth: int = 0) -> Iterator[tuple[
     """The part and those inside it, each with whether it is a leaf."""
     inner: list[bytes] = []
     if depth < MAX_NESTING and part.type == "message/rfc822":
-        inner = [part.body]
+        inner = [part.body[:_BODY_BYTES]]
     elif depth < MAX_NESTING and part.type.startswith("multipart/"):
-        inner = _between(part.body, part.parameters.get(b"boundary", b"").rstrip())
+        inner = _between(part.body[:_BODY_BYTES], part.parameters.get(b"boundary", b"").rstrip())
     yield part, not inner
     while inner:
         yield from walk(read_part(inner.pop(0), known), known, depth + 1)
