@@ -62,7 +62,7 @@ class _Counted(Discrete):
             # A table pays once about as many entries have been scored as there are features.
             # With few classes it gains less on the family, and so pays later.
             self._cache["scored"] = scored = self._cache.get("scored", 0) + X.size + 64
-            if scored >= X.shape[1] * (8 if self._family.n_classes <= 4 else 0.25):
+            if scored >= X.shape[1] * (8 if self._family.n_classes <= 4 else 1):
                 self._linear(zeros=False)
         return super()._scorer(X, joint)
 
