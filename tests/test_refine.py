@@ -223,7 +223,7 @@ def test_rows_and_weights_stay_within_their_caps(monkeypatch):
 
 def test_a_refined_model_no_longer_adds_or_subtracts(model):
     for change in (
-        model.partial_fit,
+        lambda *rows: model.partial_fit(*rows),
         model.forget,
         model.tune,
         lambda *_: bayesic.merge([model] * 2),

@@ -122,7 +122,7 @@ def _of_numbers(family: Family, dates: list[bool]) -> Iterator[ColumnSummary]:
         parameters = {"rows": moments.summary()[0].n.T} | terms.parameters(moments)
     else:
         assert isinstance(family, Binned)
-        bins, evidence = family.bins()[0], terms.bin_evidence(family)
+        bins, evidence = family.bins()[0], family.bin_evidence()
     for j, name in enumerate(family.names):
         summary = ColumnSummary(name, moments.kind, is_date=dates[j])
         if isinstance(moments, Moments):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.families.bernoulli import Bernoulli, _log_absent
+from bayesic.families.bernoulli import Bernoulli
 from bayesic.families.complement import Complement
 from bayesic.families.count_table import View
 from bayesic.families.counts import Counts
@@ -34,8 +34,8 @@ class FeatureEvidence(NamedTuple):
 
 def presence(family: Counts, view: View, order: int, zeros: bool = False) -> FeatureEvidence:
     """The evidence of one occurrence; with `zeros`, the power of `alpha` in it."""
-    parts = family._evidence(view, order, family.weights, zeros)
-    per_class = family._weighted_per_class(family.totals(), order, family.weights, zeros)
+    parts = family.evidence(view, order, family.weights, zeros)
+    per_class = family.weighted_per_class(family.totals(), order, family.weights, zeros)
     if isinstance(family, Bernoulli):
         # It scores a feature as a correction to that feature's absence.
         absent = absence(family, view, order, zeros)
@@ -46,17 +46,7 @@ def presence(family: Counts, view: View, order: int, zeros: bool = False) -> Fea
 
 def absence(family: Bernoulli, view: View, order: int, zeros: bool = False) -> FeatureEvidence:
     """The evidence of a feature that a row lacks."""
-    rows, known = family.class_rows, family.known(view, order)
-    gain, per_class = np.zeros(len(view.counts)), np.zeros((1, len(rows)))
-    for weight, smooth in family._smoothings(family.weights, zeros):
-        never = _log_absent(rows, 0.0, smooth)
-        gain += weight * (
-            _log_absent(rows[view.classes], view.counts, smooth) - never[view.classes]
-        )
-        per_class += weight * (never - smooth.log(rows, 2.0))
-    heads = np.column_stack([np.zeros(len(known)), known])
-    parts = Evidence(view.offsets, view.classes, gain * known[view.entries], heads)
-    return FeatureEvidence(parts, per_class)
+    return FeatureEvidence(*family.absence(view, order, zeros))
 
 
 def scoring_tables(family: Counts) -> range:

@@ -104,18 +104,9 @@ def cell_evidence(family: Family, rows: Array) -> Array:
     return weighted.reshape(*rows.shape, -1, family.n_classes).sum(2)  # type: ignore[no-any-return]
 
 
-def bin_evidence(family: Binned) -> list[Array]:
-    """For each column, its bins' weighted signals, shape (n_bins, n_classes)."""
-    weighted = zip(family.bins()[0], family.weights.reshape(-1, 2), strict=True)
-    return [np.tensordot(weights, column.signals(), 1) for column, weights in weighted]
-
-
 def cell_zeros(family: Family, rows: Array) -> Any:
     """With `alpha=0`: the power of `alpha` in each cell's likelihood."""
-    if not isinstance(family, Poisson):
-        return np.zeros((*rows.shape, 1))
-    x, _, (_, _, vanishes) = family._terms(rows, None)
-    return x[..., None] * vanishes
+    return family.zeros(rows) if isinstance(family, Poisson) else np.zeros((*rows.shape, 1))
 
 
 def parameters(family: Family) -> dict[str, Array]:
@@ -173,7 +164,7 @@ def _row_of_each(bag: Bag) -> Array:
 def _known(family: Counts, bag: Bag, order: int, at_zero: bool) -> tuple[Terms, Array]:
     """A term for each feature of a row that gives evidence, and the features' ids."""
     table = family.tables[order]
-    view, bag = table.view_for(family._once(bag, order), None)
+    view, bag = table.view_for(family.once(bag, order), None)
     bag = bag.keep(family.known(view, order)[bag.ids])
     amounts = np.ones(len(bag.ids)) if bag.amounts is None else bag.amounts.astype(np.float64)
     terms = Terms(_row_of_each(bag), family.positions[0], "cell", count=amounts)
@@ -222,7 +213,7 @@ def _absent(
 
     def evidence(zeros: bool) -> Array:
         out = np.zeros((rows.bags[0].n_rows, family.n_classes))
-        family._add_per_row(rows, None, family.totals(), family.weights, zeros, out)
+        family.add_per_row(rows, None, family.totals(), family.weights, zeros, out)
         for order, (terms, ids) in enumerate(found):
             own = features.absence(family, family.tables[order].view(ids), order, zeros)
             np.subtract.at(out, terms.rows, own.dense())

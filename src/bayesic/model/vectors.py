@@ -24,13 +24,13 @@ class _Lexicon(NamedTuple):
 
 
 def _lexicon(family: Counts, order: int) -> _Lexicon:
-    if ("lexicon", order) not in family._cache:
+    if ("lexicon", order) not in family.cache:
         ids = np.flatnonzero(family.known(family.tables[order].view(), order))
         _, ids = by_spelling(family.features, order, ids)
         places = np.full(family.tables[order].n_features + 1, -1, np.int32)
         places[ids] = np.arange(len(ids))
-        family._cache["lexicon", order] = _Lexicon(ids, places)
-    return family._cache["lexicon", order]  # type: ignore[no-any-return]
+        family.cache["lexicon", order] = _Lexicon(ids, places)
+    return family.cache["lexicon", order]  # type: ignore[no-any-return]
 
 
 def _texts(model: Model) -> list[Counts]:
