@@ -126,6 +126,14 @@ def test_dates_are_numbers():
     assert model.predict([{"day": "2020-01-23"}]).tolist() == [1]
 
 
+def test_numbers_and_dates_held_as_strings():
+    days = pd.date_range("2024-01-01", periods=90).strftime("%Y-%m-%d")
+    written = {"number": [f"{x:.3f}" for x in X.number.fillna(0)], "day": days}
+    declared = pd.Categorical(np.arange(90) // 2)
+    kinds = NaiveBayes().fit(pd.DataFrame(written).assign(zip=declared), Y).kinds_
+    assert kinds == {"number": "binned", "day": "binned", "zip": "categorical"}
+
+
 def test_a_word_where_a_number_belongs_is_named():
     with pytest.raises(BayesicError, match="Row 1, column 'number': 'tall'"):
         NaiveBayes().fit(X, Y).predict([{"number": 1}, {"number": "tall"}])

@@ -135,18 +135,8 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
     return numba.void(array, i64), generate
 
 
-def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c`, rounded once."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "llvm.fma.f64", ir.DoubleType(), list(args))
-
-    return numba.float64(numba.float64, numba.float64, numba.float64), generate
-
-
 load_word = intrinsic(_load_word)
 bytes_between = intrinsic(_bytes_between)
 lowest_bit = intrinsic(_lowest_bit)
 count_bits = intrinsic(_count_bits)
 prefetch = intrinsic(_prefetch)
-fma = intrinsic(_fma)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import pairwise
@@ -12,6 +13,9 @@ R = TypeVar("R")
 
 # Work is measured in cells or bytes. Less than this is done before another thread would wake.
 _WORTH_A_THREAD = 1 << 17
+
+# Held while a derived table is made, so that threads that need it do not each make their own.
+building = threading.RLock()
 
 
 def cores(n_jobs: int | None = None) -> int:
@@ -49,3 +53,6 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
+    os.register_at_fork(  # nor a lock that one of them held
+        before=building.acquire, after_in_parent=building.release, after_in_child=building.release
+    )

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from bayesic.arrays import Array
+from bayesic.messages import BayesicError
 from bayesic.model import file, labels, scores
 from bayesic.model.data import Data
-from bayesic.model.model import Model
+from bayesic.model.model import REFINED, Model
 from bayesic.model.settings import Settings
 from bayesic.sources.frames import is_dask
 
@@ -21,6 +22,22 @@ if TYPE_CHECKING:
     from bayesic.model.explanation import Explanations
     from bayesic.model.file import PathLike
     from bayesic.model.inspection import Inspection
+
+
+class _Unavailable(BayesicError, AttributeError):
+    pass
+
+
+class _unless_refined:
+    """Hides a method from a refined model, as scikit-learn expects, and says why."""
+
+    def __init__(self, method: Any) -> None:
+        self.method = method
+
+    def __get__(self, estimator: Any, owner: Any = None) -> Any:
+        if estimator is not None and estimator.refine:
+            raise _Unavailable(REFINED.format("learn more"))
+        return self.method.__get__(estimator, owner)
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -171,6 +188,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._model = model
         return self
 
+    if not TYPE_CHECKING:
+        partial_fit = _unless_refined(partial_fit)
+
     def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take back rows that were learned, with the same labels and weights."""
         self._fitted.refuse_mail()
@@ -187,7 +207,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if is_dask(X):
             from bayesic.model import cluster
 
-            return cluster.score_frame(model, X, then, joint)
+            return cast(Array, cluster.score_frame(model, X, then, joint))
         parts = [model.scores(b.table, then, joint) for b in Data(X).unlabelled(model.schema)]
         if len(parts) == 1:
             return parts[0]
@@ -198,7 +218,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if is_dask(X):
             from bayesic.model import cluster
 
-            return cluster.predict_frame(self._fitted, X)
+            return cast(Array, cluster.predict_frame(self._fitted, X))
         return self.classes_[self._scores(X, None).argmax(1)]  # type: ignore[no-any-return]
 
     def predict_proba(self, X: Any) -> Array:
@@ -234,7 +254,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return inspect(self._fitted, top)
 
     def vectorize(self, X: Any) -> Any:
-        """Texts as a sparse matrix of counts or presence. `get_feature_names_out` names its columns."""
+        """Texts as a sparse matrix of counts or presence; see `get_feature_names_out`."""
         from bayesic.model.vectors import vectorize
 
         return vectorize(self._fitted, Data(X))
@@ -259,11 +279,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _data(X: Any, y: Any, sample_weight: Any) -> Data:
-    if (
-        not isinstance(y, list)
-        and len(shape := np.shape(y) if hasattr(y, "shape") else ()) == 2
-        and shape[1] == 1
-    ):
+    if getattr(y, "shape", ())[1:] == (1,):
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
             DataConversionWarning,

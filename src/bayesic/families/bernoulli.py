@@ -7,6 +7,7 @@ import numpy as np
 from bayesic.arrays import Array
 from bayesic.families.count_table import ROUNDING, View
 from bayesic.families.counts import Counts, Totals
+from bayesic.families.evidence import Evidence
 from bayesic.families.family import Own, Smoothing
 from bayesic.families.features import Rows
 
@@ -28,20 +29,39 @@ class Bernoulli(Counts):
     def _per_class(self, totals: Totals, smooth: Smoothing) -> Array:
         return -_log_absent(totals.rows, 0.0, smooth)
 
-    def _add_per_row(
+    def add_per_row(
         self, rows: Rows, own: Own | None, totals: Totals, weights: Array, zeros: bool, out: Array
     ) -> None:
         for weight, smooth in self._smoothings(weights, zeros):
             absent = weight * self._all_absent(totals, smooth, own)
             out += absent if rows.present is None else absent * rows.present[:, None]
 
+    def absence(self, view: View, order: int, zeros: bool) -> tuple[Evidence, Array]:
+        """The evidence of each entry in a row that lacks it, and its part for each class."""
+        rows, known = self.class_rows, self.known(view, order)
+        gain, per_class = np.zeros(len(view.counts)), np.zeros((1, len(rows)))
+        for weight, smooth in self._smoothings(self.weights, zeros):
+            never = _log_absent(rows, 0.0, smooth)
+            gain += weight * (
+                _log_absent(rows[view.classes], view.counts, smooth) - never[view.classes]
+            )
+            per_class += weight * (never - smooth.log(rows, 2.0))
+        heads = np.column_stack([np.zeros(len(known)), known])
+        return Evidence(view.offsets, view.classes, gain * known[view.entries], heads), per_class
+
     def _all_absent(self, totals: Totals, smooth: Smoothing, own: Own | None) -> Array:
         """log P(no feature is present | class)"""
-        if smooth not in self._cache:
-            classes = range(self.n_classes)
-            sums = [self._absent_sum(c, self.class_rows[c : c + 1], smooth) for c in classes]
-            self._cache[smooth] = np.array(sums).T
-        absent, n_features = self._cache[smooth], totals.n_features.sum(0)
+        if smooth not in self.cache:
+            unseen = _log_absent(self.class_rows, 0.0, smooth)
+            sums = self.totals().n_features.sum() * unseen
+            for order, table in enumerate(self.tables):
+                features, classes, counts = table.cells()
+                change = _log_absent(self.class_rows[classes], counts, smooth) - unseen[classes]
+                if order == 0 and len(self.dropped()):
+                    change[np.isin(features, self.dropped())] = 0
+                sums += np.bincount(classes, change, self.n_classes)
+            self.cache[smooth] = sums[None]
+        absent, n_features = self.cache[smooth], totals.n_features.sum(0)
         if own is not None:
             absent = np.repeat(absent, len(own.y), 0)
             for c in np.unique(own.y):
@@ -59,7 +79,7 @@ class Bernoulli(Counts):
 
     def _histograms(self) -> list[tuple[Array, Array]]:
         """For each class, its distinct counts and how many features have each."""
-        if "histograms" not in self._cache:
+        if "histograms" not in self.cache:
             views = [table.view() for table in self.tables]
             used = [
                 self.known(v, order)[v.entries] & (v.counts > 0) for order, v in enumerate(views)
@@ -72,8 +92,8 @@ class Bernoulli(Counts):
                 values, times = np.unique(part, return_counts=True)
                 zeros = self.totals().n_features.sum() - len(part)
                 histograms.append((np.append(values, 0.0), np.append(times, zeros)))
-            self._cache["histograms"] = histograms
-        return self._cache["histograms"]  # type: ignore[no-any-return]
+            self.cache["histograms"] = histograms
+        return self.cache["histograms"]  # type: ignore[no-any-return]
 
 
 def _log_absent(rows: Any, present: Any, smooth: Smoothing) -> Array:

@@ -14,7 +14,10 @@ from bayesic.families.evidence import Evidence, add_evidence
 from bayesic.families.family import NeverLearned, Own, State
 from bayesic.families.gaussian import StudentT
 from bayesic.families.numbers import Numbers
-from bayesic.kernels import kernel, u64
+from bayesic.kernels import i64, kernel, u64
+from bayesic.threads import building
+
+_TILE = 64
 
 
 class Grid(NamedTuple):
@@ -32,7 +35,7 @@ class Grid(NamedTuple):
     def locate(self, rows: Array) -> Array:
         """Each cell's bin, shape (n_rows, n_columns)."""
         out = np.empty(rows.shape, np.int32)
-        _locate(read_only(rows), *self, out)
+        _locate(read_only(rows), *self, np.empty(_TILE), np.empty(_TILE, np.uint64), out)
         return out
 
 
@@ -84,9 +87,10 @@ class Binned(Numbers):
                 raise NeverLearned(f"some numbers of column {name!r}")
 
     def bins(self) -> tuple[list[Bins], Grid]:
-        if self._bins is None:
-            bins = [Bins(column) for column in self.columns]
-            self._bins = bins, Grid.of([column.edges for column in bins])
+        with building:
+            if self._bins is None:
+                bins = [Bins(column) for column in self.columns]
+                self._bins = bins, Grid.of([column.edges for column in bins])
         return self._bins  # type: ignore[no-any-return]
 
     def stand_in(self) -> StudentT | None:
@@ -109,23 +113,31 @@ class Binned(Numbers):
             out[:, 0] = student.signals(rows, own)[0].transpose(1, 0, 2)
         else:
             columns, grid = self.bins()
-            located = (grid.locate(rows) - grid.bin_offsets[:-1]).T
+            located = np.subtract(
+                grid.locate(rows).T, grid.bin_offsets[:-1, None], dtype=np.int32, order="C"
+            )
             for column, bins, signals in zip(columns, located, out, strict=True):
-                signals[:] = column.signals(bins, own.spread(self.n_classes) if own else 0.0)
+                signals[:] = column.signals(bins, own)
         return out.reshape(-1, len(rows), self.n_classes).transpose(1, 0, 2), None
+
+    def bin_evidence(self) -> list[Array]:
+        """For each column, its bins' weighted signals, shape (n_bins, n_classes)."""
+        signals = (column.signals() for column in self.bins()[0])
+        weighted = zip(signals, self.weights.reshape(-1, 2).tolist(), strict=True)
+        return [shape * a + trend * b for (shape, trend), (a, b) in weighted]
 
     def score(self, rows: Array, out: Array, own: Own | None = None) -> None:
         if own is not None or self.stand_in():
             return super().score(rows, out, own)
-        columns, grid = self.bins()
-        if self._evidence is None:
-            weighted = zip(columns, self.weights.reshape(-1, 2), strict=True)
-            tables = [np.tensordot(weights, column.signals(), 1) for column, weights in weighted]
-            self._evidence = Evidence(None, np.zeros(0, np.int32), np.concatenate(tables).ravel())
+        with building:
+            if self._evidence is None:
+                gain = np.concatenate(self.bin_evidence()).ravel()
+                self._evidence = Evidence(None, np.zeros(0, np.int32), gain)
+        evidence: Evidence = self._evidence
         offsets = np.arange(0, rows.size + 1, rows.shape[1])
         nothing, lengths = np.zeros((1, self.n_classes)), np.zeros(len(out))
-        bins = grid.locate(rows).ravel()
-        return add_evidence(offsets, bins, None, *self._evidence, nothing, out, lengths)
+        bins = self.bins()[1].locate(rows).ravel()
+        return add_evidence(offsets, bins, None, *evidence, nothing, out, lengths)
 
     def needs_refit(self, rows: Array, own: Own) -> Array | None:
         # Without a row, the edges and the smoothing may be others.
@@ -145,28 +157,28 @@ class Binned(Numbers):
 @kernel
 def _columns(X: Array, out: Array) -> None:
     """Transpose, with one bit pattern for zero and one for missing."""
-    for first in range(0, len(X), 64):
+    for first in range(0, len(X), _TILE):
         for j in range(X.shape[1]):
-            for i in range(first, min(first + 64, len(X))):
+            for i in range(first, min(first + _TILE, len(X))):
                 x = np.float64(X[u64(i), j])
                 out[j, u64(i)] = x + 0.0 if x == x else np.nan
 
 
 @kernel
-def _locate(X: Array, edges: Array, edge_offsets: Array, bin_offsets: Array, out: Array) -> None:
+def _locate(
+    X: Array, edges: Array, edge_offsets: Array, bin_offsets: Array, x: Array, at: Array, out: Array
+) -> None:
     """A binary search without branches, each step taken for a tile of rows at once."""
-    for first in range(0, len(X), 64):
-        stop = min(first + 64, len(X))
+    for first in range(0, len(X), _TILE):
+        n = min(_TILE, len(X) - first)
         for j in range(X.shape[1]):
             start, size = edge_offsets[j], edge_offsets[j + 1] - edge_offsets[j] + 1
-            for i in range(first, stop):
-                out[u64(i), j] = start
+            for i in range(n):
+                x[i], at[i] = X[u64(first + i), j], start
             while size > 1:
                 half = size // 2
-                for i in range(first, stop):
-                    at = out[u64(i), j]
-                    out[u64(i), j] = at + half * (edges[u64(at + half - 1)] < X[u64(i), j])
+                for i in range(n):
+                    at[i] += u64(half) * u64(edges[at[i] + u64(half - 1)] < x[i])
                 size -= half
-            for i in range(first, stop):
-                present = X[u64(i), j] == X[u64(i), j]
-                out[u64(i), j] = bin_offsets[j] + present * (out[u64(i), j] - start + 1)
+            for i in range(n):
+                out[u64(first + i), j] = bin_offsets[j] + (x[i] == x[i]) * (i64(at[i]) - start + 1)

@@ -22,7 +22,8 @@ class Buckets:
         self._clear(n_classes, shift)
 
     def _clear(self, n_classes: int, shift: int) -> None:
-        self.shift, self.keys, self.table = shift, KeyTable(), CountTable(n_classes)
+        self.shift, self.keys = shift, KeyTable()
+        self.table = CountTable(n_classes, most=MOST_BUCKETS)
 
     def _truncate(self, bits: Array) -> Array:
         return bits & ~np.uint64((1 << self.shift) - 1) if self.shift else bits
@@ -35,13 +36,24 @@ class Buckets:
     def add(self, bits: Array, y: Array, weight: Array, shift: int = 0) -> None:
         """Count floats, given as their bits, which may already have lost `shift` of them."""
         keys = self._truncate(bits)
-        ids = self.keys.ids(keys)
-        if shift > self.shift or ids.min(initial=0) < 0:
-            if shift > self.shift or self.keys.size + len(keys) > MOST_BUCKETS:
-                self._coarsen(keys[ids < 0], shift)
-            ids = self.keys.ids(self._truncate(keys), grow=True)
-            self.table.reserve(self.keys.size)
+        if shift > self.shift or self.keys.size + len(keys) > MOST_BUCKETS:
+            ids = self.keys.ids(keys)
+            new = (ids < 0).nonzero()[0]
+            if shift > self.shift or self.keys.size + len(new) > MOST_BUCKETS:
+                self._coarsen(keys[new], shift)
+                ids = self._ids(bits)
+            elif len(new):
+                ids[new] = self._ids(keys[new])
+        else:
+            ids = self._ids(keys)
         self.table.add_cells(ids, y, weight)
+
+    def _ids(self, bits: Array) -> Array:
+        if not self.keys.size:
+            self.keys.reserve(min(len(bits), 512))
+        ids = self.keys.ids(self._truncate(bits), grow=True)
+        self.table.reserve(self.keys.size)
+        return ids
 
     def _coarsen(self, new: Array, shift: int) -> None:
         keys = np.sort(np.concatenate([self.keys.keys, new]))
@@ -53,22 +65,21 @@ class Buckets:
         if shift > self.shift:
             bits, classes, counts = self.cells()
             self._clear(self.table.n_classes, shift)
-            ids = self.keys.ids(self._truncate(bits), grow=True)
-            self.table.reserve(self.keys.size)
-            self.table.add_cells(ids, classes, counts)
+            self.table.add_cells(self._ids(bits), classes, counts)
 
     def holds(self, other: Buckets, places: Array) -> bool:
         bits, classes, counts = other.cells()
         ids = self.keys.ids(self._truncate(bits))
         return other.shift <= self.shift and self.table.holds(ids, places[classes], counts)
 
-    def ranges(self, bits: Array) -> tuple[Array, Array]:
-        """The lowest and highest value that each of these buckets can hold."""
-        near, far = (
-            bits.view(np.float64),
-            (bits | np.uint64((1 << self.shift) - 1)).view(np.float64),
-        )
-        return np.minimum(near, far), np.maximum(near, far)
+    def between(self, lower: Array, upper: Array) -> Array:
+        """Edges midway between pairs of buckets, each at least all of one and below the other."""
+        if self.shift:  # a bucket reaches from its value away from zero
+            bits = np.uint64((1 << self.shift) - 1)
+            lower = np.maximum(lower, (lower.view(np.uint64) | bits).view(np.float64))
+            upper = np.minimum(upper, (upper.view(np.uint64) | bits).view(np.float64))
+        middle = (lower + upper) / 2
+        return np.where(middle < upper, middle, lower)
 
 
 def pack(columns: list[Buckets]) -> State:

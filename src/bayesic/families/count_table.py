@@ -50,20 +50,24 @@ class CountTable:
     long enough to be slow to search.
     """
 
-    def __init__(self, n_classes: int, n_features: int = 0) -> None:
+    def __init__(self, n_classes: int, n_features: int = 0, most: int = 0) -> None:
+        """Give `n_features` if it is fixed, or the `most` that there can be, if that is known."""
         self.n_classes, self.n_features = n_classes, 0
         self.class_totals = np.zeros(n_classes)
-        self.dense = n_classes <= _DENSE_CLASSES or 0 < n_features * n_classes <= _DENSE_CELLS
-        self._runs = None if self.dense else np.zeros((0, 2), np.int64)  # start, size
+        small = (
+            0 < n_features * n_classes <= _DENSE_CELLS or 0 < most * n_classes <= _DENSE_CELLS // 64
+        )
+        self.dense = small or n_classes <= _DENSE_CLASSES
+        self._runs: Any = None if self.dense else np.zeros((0, 2), np.int64)  # start, size
         self._classes = np.zeros(0, np.int32)
         self._counts = np.zeros(0)
         self._used = np.zeros(2, np.int64)  # cells, features with any count
-        self._track_live = n_features == 0
+        self._track_live: bool = not (n_features or most)
         self.reserve(n_features)
 
     @property
     def n_live(self) -> int:
-        """How many features have any count. Kept only by a table that began with no features."""
+        """How many features have any count. Kept only where their number is unbounded."""
         return int(self._used[1])
 
     @property

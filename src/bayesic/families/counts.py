@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -15,11 +14,10 @@ from bayesic.families.evidence import Evidence, add_evidence
 from bayesic.families.family import Family, NeverLearned, Own, Smoothing, State
 from bayesic.families.features import Features, Rows
 from bayesic.text.bag import Bag
+from bayesic.threads import building
 
 # With no `alpha` given, tuning mixes the evidence under each of these.
 ALPHAS = (1.0, 0.1, 0.01)
-
-_building = threading.Lock()
 
 
 class Totals(NamedTuple):
@@ -65,13 +63,13 @@ class Counts(Family):
         """The part of any known feature's evidence that depends on the class alone."""
 
     def start(self, share: float, plain: bool) -> Array:
-        return np.eye(len(self.alphas))[0]
+        return np.eye(1, len(self.alphas)).ravel()
 
     def changed(self) -> None:
-        self._cache: dict[Any, Any] = {}
+        self.cache: dict[Any, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_cache": {}}
+        return self.__dict__ | {"cache": {}}
 
     def encode(self, table: Any, grow: bool = False) -> Rows:
         rows = self.features.encode(table, self.positions, grow, self.binary)
@@ -136,23 +134,23 @@ class Counts(Family):
 
     def _frequent(self) -> tuple[Array, float]:
         """The `drop_frequent` commonest words, ties going by spelling, and the next one's count."""
-        if "frequent" not in self._cache:
+        if "frequent" not in self.cache:
             totals, n = self.tables[0].view().totals, self.drop_frequent
             runner_up = np.partition(totals, -n - 1)[-n - 1] if n < len(totals) else 0.0
             ids = np.flatnonzero((totals >= runner_up) & (totals > 0)).astype(np.int32)
-            order = np.lexsort((self.features.names(0, ids), -totals[ids]))
-            self._cache["frequent"] = ids[order[:n]], float(runner_up)
-        return self._cache["frequent"]  # type: ignore[no-any-return]
+            order = np.lexsort((np.array(self.features.names(0, ids), object), -totals[ids]))
+            self.cache["frequent"] = ids[order[:n]], float(runner_up)
+        return self.cache["frequent"]  # type: ignore[no-any-return]
 
     def needs_refit(self, rows: Rows, own: Own) -> Array | None:
         if not self.drop_frequent:
             return None
         frequent, runner_up = self._frequent()
-        view, bag = self.tables[0].view_for(self._once(rows.bags[0], 0), own)
+        view, bag = self.tables[0].view_for(self.once(rows.bags[0], 0), own)
         overtaken = np.isin(view.features, frequent) & (view.totals <= runner_up)
         return bag.row_sums(overtaken[bag.ids]) > 0
 
-    def _once(self, bag: Bag, order: int) -> Bag:
+    def once(self, bag: Bag, order: int) -> Bag:
         return bag if self.binary else bag.counted(self.tables[order].n_features)
 
     def known(self, view: View, order: int) -> Array:
@@ -163,7 +161,7 @@ class Counts(Family):
         return known
 
     def totals(self) -> Totals:
-        if "totals" not in self._cache:
+        if "totals" not in self.cache:
             counts = np.array([table.class_totals for table in self.tables])
             sizes = [t.n_live if self.features.open else t.n_features for t in self.tables]
             if len(self.dropped()):
@@ -171,8 +169,8 @@ class Counts(Family):
                 counts[0] = np.maximum(counts[0] - dropped.sum(0), 0)
                 sizes[0] -= int(dropped.any(1).sum()) if self.features.open else len(dropped)
             n_features = np.array(sizes, np.float64)[:, None, None]
-            self._cache["totals"] = Totals(counts[:, None], n_features, self.class_rows[None])
-        return self._cache["totals"]  # type: ignore[no-any-return]
+            self.cache["totals"] = Totals(counts[:, None], n_features, self.class_rows[None])
+        return self.cache["totals"]  # type: ignore[no-any-return]
 
     def _left_out(self, rows: Rows, own: Own) -> tuple[list[tuple[View, Bag]], Totals]:
         """Each row's counts and totals without that row."""
@@ -181,7 +179,7 @@ class Counts(Family):
         for order, (table, bag) in enumerate(zip(self.tables, rows.bags, strict=True)):
             if order == 0 and len(self.dropped()):
                 bag = bag.keep(~np.isin(bag.ids, self.dropped()))
-            bag = self._once(bag, order)
+            bag = self.once(bag, order)
             view, bag = table.view_for(bag, own)
             views.append((view, bag))
             left = whole.counts[order] - spread * bag.row_sums()[:, None]
@@ -207,13 +205,13 @@ class Counts(Family):
             gain, shared = cells if gain is None else gain + cells, shared + weight * entries
         return gain, shared
 
-    def _weighted_per_class(self, totals: Totals, order: int, weights: Array, zeros: bool) -> Array:
+    def weighted_per_class(self, totals: Totals, order: int, weights: Array, zeros: bool) -> Array:
         per_class = np.zeros((1, self.n_classes))
         for weight, smooth in self._smoothings(weights, zeros):
             per_class = per_class + weight * self._per_class(totals, smooth)
         return per_class
 
-    def _evidence(self, view: View, order: int, weights: Array, zeros: bool) -> Evidence:
+    def evidence(self, view: View, order: int, weights: Array, zeros: bool) -> Evidence:
         gain, shared = self._weighted_gain(view, order, weights, zeros)
         known = self.known(view, order)
         if gain is None:
@@ -228,16 +226,16 @@ class Counts(Family):
 
     def _whole(self, order: int, n_entries: int) -> tuple[Evidence, Array] | None:
         """The evidence of every feature, once enough has been scored to pay for it."""
-        cache, table = self._cache, self.tables[order]
+        cache, table = self.cache, self.tables[order]
         if order not in cache:
             cache["scored", order] = scored = cache.get(("scored", order), 0) + n_entries
             if 16 * scored < table.n_cells:
                 return None
-            with _building:
+            with building:
                 if order not in cache:
                     cache[order] = (
-                        self._evidence(table.view(), order, self.weights, False),
-                        self._weighted_per_class(self.totals(), order, self.weights, False),
+                        self.evidence(table.view(), order, self.weights, False),
+                        self.weighted_per_class(self.totals(), order, self.weights, False),
                     )
         return cache[order]  # type: ignore[no-any-return]
 
@@ -253,14 +251,14 @@ class Counts(Family):
                 if not (usual and (found := self._whole(order, len(bag.ids)))):
                     view, bag = views[order] if own else self.tables[order].view_for(bag, None)
                     found = (
-                        self._evidence(view, order, weights, zeros),
-                        self._weighted_per_class(totals, order, weights, zeros),
+                        self.evidence(view, order, weights, zeros),
+                        self.weighted_per_class(totals, order, weights, zeros),
                     )
                 add_evidence(*bag, *found[0], found[1], out, lengths)
-            self._add_per_row(rows, own, totals, weights, zeros, out)
+            self.add_per_row(rows, own, totals, weights, zeros, out)
         return lengths
 
-    def _add_per_row(
+    def add_per_row(
         self, rows: Rows, own: Own | None, totals: Totals, weights: Array, zeros: bool, out: Array
     ) -> None:
         """Add evidence that a row gets whatever it holds. Most likelihoods have none."""

@@ -39,7 +39,7 @@ class Poisson(Moments):
         return np.exp(log_rate) * (1 - vanishes), log_rate, vanishes
 
     def _terms(self, rows: Array, own: Own | None) -> tuple[Array, Array, list[Array]]:
-        """Counts, whether each is in use, and `_rates` of shape (n_rows or 1, n_columns, n_classes)."""
+        """Counts, which are in use, and `_rates`, shape (n_rows or 1, n_columns, n_classes)."""
         by_class, pooled = self.summary()
         rates = [part.T[None] for part in self._rates(by_class.n, by_class.mean)]
         if own is not None:
@@ -67,6 +67,11 @@ class Poisson(Moments):
     def count_zeros(self, rows: Array, out: Array, own: Own | None = None) -> None:
         x, _, (_, _, vanishes) = self._terms(rows, own)
         out += (x[:, None] @ vanishes)[:, 0]
+
+    def zeros(self, rows: Array) -> Array:
+        """With `alpha=0`: its power in each cell, shape (n_rows, n_columns, n_classes)."""
+        x, _, (_, _, vanishes) = self._terms(rows, None)
+        return x[..., None] * vanishes
 
 
 def _log_factorials(x: Array) -> Array:

@@ -12,7 +12,7 @@ from bayesic.families.family import Smoothing
 from bayesic.families.multinomial import Presence
 from bayesic.kernels import kernel, u64
 
-_PSEUDO_COUNT = 0.3
+_PSEUDO_COUNT, _MOST_BOOST = 0.3, 20.0
 _LAPLACE = Smoothing(1.0)
 # Where tuning starts: for textbook evidence, then for rare, middling and common words and pairs.
 _TEXTBOOK, _WORDS, _RUNS = [0.1], [1.5, 3.0, 3.0], [1.0, 2.0, 3.0]
@@ -29,7 +29,8 @@ class TunedText(Presence):
 
     def start(self, share: float, plain: bool) -> Array:
         usual = np.array(_TEXTBOOK + _WORDS + _RUNS * (len(self.tables) - 1))
-        return np.eye(len(usual))[0] if plain else usual * 0.8 * (self.n_classes / 2) ** 0.25
+        scale: float = 0.8 * (self.n_classes / 2) ** 0.25
+        return np.eye(1, len(usual)).ravel() if plain else usual * scale
 
     def _weighted_gain(
         self, view: View, order: int, weights: Array, zeros: bool
@@ -43,7 +44,7 @@ class TunedText(Presence):
             gain += weights[0] * self._gain(view, _LAPLACE)[0]
         return gain, 0.0
 
-    def _weighted_per_class(self, totals: Totals, order: int, weights: Array, zeros: bool) -> Array:
+    def weighted_per_class(self, totals: Totals, order: int, weights: Array, zeros: bool) -> Array:
         if order or not weights[0]:
             return np.zeros((1, self.n_classes))
         words = Totals(totals.counts[:1], totals.n_features[:1], totals.rows)
@@ -87,7 +88,8 @@ def _damped(
             size = class_totals[c]
             if classes[u64(k)] == own:  # as if the left-out row were of the class's usual length
                 size *= max(0.0, 1 - own_weight[entry] / max(class_rows[c], 1e-300))
-            gain[u64(k)] = balanced = counts[u64(k)] * mean_total / (size + 1)
+            # The bound keeps a stray class of a few rows from making its every word look telling.
+            gain[u64(k)] = balanced = counts[u64(k)] * min(mean_total / (size + 1), _MOST_BOOST)
             total += balanced
             squares += balanced * balanced
         uneven = (n_classes * squares / (total * total) - 1) / (n_classes - 1)

@@ -30,7 +30,7 @@ def write(
     stored = {name: narrow(array) for name, array in arrays.items()}
     index = {name: [array.dtype.str, array.shape] for name, array in stored.items()}
     text = json.dumps(header | {"arrays": index}).encode()
-    parts = [text, *(array.reshape(-1).view(np.uint8).data for array in stored.values())]
+    parts: list[Any] = [text, *(array.reshape(-1).view(np.uint8).data for array in stored.values())]
     path = Path(os.path.realpath(path))  # a symbolic link keeps pointing at the model
     if path.exists() and not path.is_file():
         raise BayesicError(f"{path} is not a regular file. Give a file name for the model.")

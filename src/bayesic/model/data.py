@@ -59,7 +59,7 @@ class Data:
             self.private = reading.private
             first = next(reading.chunks, None)
             if first is None:
-                raise _no_rows()
+                raise no_rows()
             names, types = list(reading.types), list(reading.types.values())
             table = _chunk_table(first, names)
             columns = inference.infer_columns(table, names, types, settings, True, from_file=True)
@@ -68,7 +68,7 @@ class Data:
         as_rows = settings.columns is not None and settings.columns not in TEXT_KINDS
         rows, labels, label = self._split(frame(self.X, as_rows), None)
         if not rows.n_rows:
-            raise _no_rows()
+            raise no_rows()
         schema, table = inference.infer_schema(rows, label, settings)
         return schema, iter([self._labelled_table(table, labels)])
 
@@ -164,7 +164,7 @@ class Data:
         self._noted = True
 
 
-def _no_rows() -> BayesicError:
+def no_rows() -> BayesicError:
     return BayesicError("There are no rows to learn from. Give at least one labelled row.")
 
 

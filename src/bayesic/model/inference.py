@@ -13,14 +13,16 @@ from bayesic.model.matching import conform
 from bayesic.model.schema import Column, Schema
 from bayesic.model.settings import NUMBER_KINDS, TEXT_KINDS, Settings
 from bayesic.sources.contract import ColumnType
-from bayesic.sources.frames import NUMBER, TEXT, Frame
+from bayesic.sources.frames import CATEGORIES, NUMBER, STRING, TEXT, Frame, arrow_cells
 from bayesic.sources.raw import listed, match
-from bayesic.sources.table import Cells, Table
+from bayesic.sources.table import Cells, Table, arrow_strings
 from bayesic.text.strings import Strings
 from bayesic.text.vocabulary import Vocabulary
 
 _PROBED_ROWS = 500
 _FEWEST_IDS = 4
+_FIGURE = re.compile(r"\s*[-+]?\.?\d")
+_ID_NAME = re.compile(r"(?i:(^|[ _.-])id)$|[a-z]I[dD]$")
 # Thai, Lao, Myanmar, Khmer, kana and Han, where about two characters make a word.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
@@ -75,13 +77,31 @@ def infer_schema(rows: Frame, label: str | None, settings: Settings) -> tuple[Sc
     types = [NUMBER] * rows.width
     if rows.matrix is None:
         kinds = enumerate(chosen_kinds(settings, names))
-        read = [(None, TEXT) if kind == "ignore" else rows.cells(i) for i, kind in kinds]
+        read = [_read(rows, index, names[index], kind) for index, kind in kinds]
         table, types = Table(rows.n_rows, [cells for cells, _ in read]), [kind for _, kind in read]
     columns = infer_columns(table, names, types, settings, rows.names is not None, from_file=False)
     if rows.matrix is None:
         pairs = zip(table.columns, columns, strict=True)
         table.columns = [None if c.kind == "ignore" else conform(cells, c) for cells, c in pairs]
     return Schema(columns, rows.names is not None, label), table
+
+
+def _read(rows: Frame, index: int, name: str, kind: str | None) -> tuple[Cells, ColumnType]:
+    """A column's cells. Numbers and dates that came as strings are read as a file's would be."""
+    if kind == "ignore":
+        return None, TEXT
+    cells, found = rows.cells(index)
+    if kind is None and found == STRING and not isinstance(cells, np.ndarray):
+        some = cells[:: rows.n_rows // 100 + 1]
+        some = some if isinstance(some, list) else some.to_pylist()
+        if sum(bool(_FIGURE.match(str(cell))) for cell in set(some)) > 10:
+            from bayesic.sources.inference import parse_strings
+
+            strings = arrow_strings(cells) if isinstance(cells, list) else cells
+            parsed, kind_found = parse_strings(strings, None, name)
+            if kind_found.cells in ("number", "date"):
+                return arrow_cells(parsed)[0], kind_found
+    return cells, found
 
 
 def infer_columns(
@@ -100,7 +120,8 @@ def infer_columns(
     for position, (name, cells, given) in enumerate(zip(names, types, chosen, strict=True)):
         kind, any_case = given, False
         if cells.cells == "string" and kind in (None, "categorical"):
-            values = _probe(table, position)
+            declared = cells == CATEGORIES and not from_file
+            values = [] if declared else _probe(table, position)
             kind = kind or (text if _is_text(values, alone) else "categorical")
             any_case = from_file and kind == "categorical" and not _case_matters(values)
             if (
@@ -112,7 +133,7 @@ def infer_columns(
                 ids.append(position)
         elif kind is None:
             kind = text if cells.cells == "text" else number
-            if named and cells.cells == "number" and _counts_rows(table.cells(position)):
+            if named and cells.cells == "number" and _counts_rows(table.cells(position), name):
                 ids.append(position)
         if cells.cells in ("string", "text") and kind in NUMBER_KINDS:
             cells = NUMBER
@@ -179,8 +200,11 @@ def _are_codes(values: list[str], table: Table, position: int) -> bool:
     return distinct.size == table.n_rows
 
 
-def _counts_rows(cells: Cells) -> bool:
-    """Do integers rise by one down the rows?"""
-    if len(cells) < _FEWEST_IDS or cells[-1] != cells[0] + np.float64(len(cells) - 1):
+def _counts_rows(cells: Cells, name: str) -> bool:
+    """Do integers rise by one down the rows, or, in a column named as an id, all differ?"""
+    if len(cells) < _FEWEST_IDS:
         return False
-    return bool(cells[0] % 1 == 0 and (np.diff(cells) == 1).all())
+    if _ID_NAME.search(name):
+        return bool((np.floor(cells) == cells).all()) and len(np.unique(cells)) == len(cells)
+    spans_rows = cells[-1] == cells[0] + np.float64(len(cells) - 1)
+    return bool(spans_rows and np.floor(cells[0]) == cells[0] and (np.diff(cells) == 1).all())

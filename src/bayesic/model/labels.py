@@ -73,8 +73,8 @@ def _from_numbers(labels: Array) -> Labels:
     found, ids = distinct_numbers(labels)
     if labels.dtype.kind == "f" and (np.isinf(found) | (np.floor(found) < found)).any():
         raise BayesicError(
-            "Unknown label type: the labels are continuous numbers, but a classifier needs classes. "
-            "Group them into classes, or pass them as strings."
+            "Unknown label type: the labels are continuous numbers, but a classifier needs "
+            "classes. Group them into classes, or pass them as strings."
         )
     return _sorted(found, found == found, ids)
 

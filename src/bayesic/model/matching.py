@@ -22,7 +22,8 @@ def table_for(rows: Frame, schema: Schema) -> Table:
         return Table(0)
     places = _places(rows, schema)
     if schema.sparse_width:
-        return Table(rows.n_rows, matrix=np.column_stack([rows.cells(i)[0] for i in places]))
+        counts = [conform(rows.cells(i)[0], schema.columns[0]) for i in range(rows.width)]
+        return Table(rows.n_rows, matrix=np.column_stack(counts))
     columns: list[Cells] = [None] * schema.width
     for position, place in zip(schema.used, places, strict=True):
         cells = [None] * rows.n_rows if place is None else rows.cells(place)[0]
@@ -38,13 +39,13 @@ def _places(rows: Frame, schema: Schema) -> Sequence[int | None]:
         lacking = [name for name in wanted if name not in found]
         # A dict may leave cells out, but a key that is new beside one that is absent is a typo.
         strangers = set(rows.names) - set(found.values()) - {*schema.names, schema.label}
-        if lacking and not (rows.ragged and not (strangers and _typo(lacking, strangers, found))):
+        if lacking and (not rows.ragged or (strangers and _typo(lacking, strangers, found))):
             raise BayesicError(
-                f"X lacks the model's column {listed(lacking)}. Its columns are {listed(rows.names)}."
+                f"X lacks the model's column {listed(lacking)}. It has {listed(rows.names)}."
             )
         return [index[found[name]] if name in found else None for name in wanted]
     if rows.width == schema.width:
-        return range(rows.width) if schema.sparse_width else schema.used
+        return schema.used
     if rows.width == len(schema.used) and not schema.sparse_width:
         return range(rows.width)
     if schema.one_text and rows.names is not None and "text" in rows.names:

@@ -13,7 +13,7 @@ from bayesic.arrays import Array
 from bayesic.families.family import Own, State
 from bayesic.messages import BayesicError, log
 from bayesic.model import labels, scores
-from bayesic.model.data import Batch, Data
+from bayesic.model.data import Batch, Data, no_rows
 from bayesic.model.sample import Drawn, Sample
 from bayesic.model.schema import Schema
 from bayesic.model.settings import Settings
@@ -25,6 +25,10 @@ from bayesic.sources.table import Table
 
 # A batch of up to this many rows is counted straight into the model.
 _FEW_ROWS = 16
+REFINED = (
+    "A refined model cannot {}: its weights were fitted to all rows together, so they do not "
+    "add or subtract. Train again on all rows, or without refine."
+)
 
 
 class Model:
@@ -69,7 +73,7 @@ class Model:
         return self.statistics.classes
 
     def adopt(self, statistics: Statistics | None, tuning: Tuning | None = None) -> None:
-        """Take these statistics, with this tuning or the present one. Also call after changing them."""
+        """Take these statistics, or note their change, with this tuning or the present one."""
         self._statistics, tuning = statistics, tuning or self._tuning
         if statistics is None:
             self._tuning = None
@@ -87,7 +91,7 @@ class Model:
     def finish(self, counted: Tally | None, data: Data | None = None) -> None:
         """Complete `fit`, wherever the rows were counted."""
         if counted is None:
-            raise BayesicError("There are no rows to learn from. Give at least one labelled row.")
+            raise no_rows()
         self._absorb(replace(counted, statistics=counted.statistics.bounded(final=True)))
         self.log_prior()  # so that a class_prior that does not fit is refused now
         if self.settings.refine and data is not None:
@@ -98,16 +102,19 @@ class Model:
     def learn(self, data: Data) -> None:
         """Add rows. If any of them is refused, the model stays as it was."""
         self._refuse_refined("learn more")
-        _, batches = found = self._batches(data)
+        schema, batches = self._batches(data)
         if self._statistics is not None and not isinstance(data.X, Source):
-            batch = next(batches)
+            (batch,) = batches
             if 0 < batch.table.n_rows <= _FEW_ROWS and not self.settings.bounded:
                 places = labels.places(batch.classes, self.classes)
                 if places.min() >= 0:
-                    return self._learn_few(batch, places.take(batch.y))
-            found = self.schema, iter([batch])
-        counted = self._tally(found)
-        return self._absorb(counted) if counted else self.finish(None) if self.is_empty else None
+                    self._learn_few(batch, places.take(batch.y))
+                    return
+            batches = iter([batch])
+        if counted := self._tally((schema, batches)):
+            self._absorb(counted)
+        elif self.is_empty:
+            raise no_rows()
 
     def _batches(self, data: Data) -> tuple[Schema, Iterator[Batch]]:
         if self._schema is None:
@@ -189,13 +196,14 @@ class Model:
     def note_tuning(self) -> None:
         """Say so if a model with enough rows has no tuning that suits it."""
         statistics = self._statistics
-        if self.settings.tuned and statistics and statistics.n_rows >= 200:
-            if len(statistics.classes) > 1 and not self.tuning.is_current(statistics):
-                log.warning(
-                    "The model could not be tuned, since its rows came without a mix of all classes "
-                    "or with too little variety, so its probabilities are rough. "
-                    "To mend that, call tune, or merge with --tune, on a sample of the learned rows."
-                )
+        if not (self.settings.tuned and statistics and statistics.n_rows >= 200):
+            return
+        if len(statistics.classes) > 1 and not self.tuning.is_current(statistics):
+            log.warning(
+                "The model could not be tuned, since its rows came without a mix of all classes "
+                "or with too little variety, so its probabilities are rough. To mend that, "
+                "call tune, or merge with --tune, on a sample of the learned rows."
+            )
 
     def forget(self, data: Data) -> None:
         """Take rows back. If they were evidently not all learned, nothing changes."""
@@ -250,15 +258,14 @@ class Model:
 
     def _refuse_refined(self, action: str) -> None:
         if self.settings.refine:
-            raise BayesicError(
-                f"A refined model cannot {action}: its weights were fitted to all rows together, "
-                "so they do not add or subtract. Train again on all rows, or without refine."
-            )
+            raise BayesicError(REFINED.format(action))
 
     def log_prior(self, own: Own | None = None) -> Array:
         """Shape (n_classes,); or (n_rows, n_classes), if it is counted without each row."""
         if own is None and self._log_prior is not None:
             return self._log_prior
+        counts: Array
+        shares: Any
         given, counts = self.settings.class_prior, self.statistics.class_weights
         if own is not None:
             counts = counts - own.spread(len(counts))

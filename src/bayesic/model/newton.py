@@ -7,20 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesic import threads
+from bayesic import lanes, threads
 from bayesic.arrays import Array
-from bayesic.kernels import kernel
+from bayesic.kernels import inline, kernel
+from bayesic.lanes import LANES
 
 # Fixed, so that sums are taken in the same order on any number of threads.
 _PARTS = 4
+_HELD = 32
 
 
 class Trials(NamedTuple):
     """Left-out rows. A row's score for class c is
 
-        offset[c] + bias[c] + sum over s of weight[s] * signals[c, s] / length[group[s]] ** power[group[s]]
+        offset[c] + bias[c] + sum over s of weight[s] * signals[c, s] / length ** power
 
-    and parameters are ordered as weights, powers, biases (if any).
+    with the length and power of the signal's group, if it has one.
+    Parameters are ordered as weights, powers, biases (if any).
     """
 
     signals: Array  # (n_rows, n_classes, n_weights)
@@ -36,7 +39,10 @@ class Quadratic(NamedTuple):
     pull: Array
 
     def at(self, x: Array) -> float:
-        return float(x @ (self.curvature @ x / 2 - self.pull))
+        return float(x @ (self.slope(x) - self.pull)) / 2
+
+    def slope(self, x: Array) -> Array:
+        return (self.curvature * x).sum(1) - self.pull  # type: ignore[no-any-return]
 
     def plus(self, other: Quadratic, times: float = 1.0) -> Quadratic:
         return Quadratic(self.curvature + times * other.curvature, self.pull + times * other.pull)
@@ -48,9 +54,10 @@ class Quadratic(NamedTuple):
         for _ in range(20):
             free = ~(at_low | at_high)
             x = np.where(at_low, low, np.where(at_high, high, 0.0))
-            rest = (self.pull - self.curvature @ x)[free]
-            x[free] = np.linalg.solve(self.curvature[free][:, free], rest)
-            slope = self.curvature @ x - self.pull
+            rest = -self.slope(x)[free]
+            _solve(np.ascontiguousarray(self.curvature[free][:, free]), rest)
+            x[free] = rest
+            slope = self.slope(x)
             guess = (x < low) | (at_low & (slope > 0)), (x > high) | (at_high & (slope < 0))
             if (guess[0] == at_low).all() and (guess[1] == at_high).all():
                 break
@@ -98,20 +105,72 @@ def expand(
     n_parts = _PARTS if trials.signals.size > 50_000 else 1
     slopes, curvatures = np.zeros((n_parts, len(x))), np.zeros((n_parts, len(x), len(x)))
     losses = np.zeros(n_parts)
+    n = n_weights + trials.log_lengths.shape[1]
+    padded = -(-n // LANES) * LANES
+    grams = np.zeros((n_parts, padded, padded))
 
     def work(span: tuple[int, int]) -> None:
-        scratch = np.empty((n_classes + 2, n_weights + trials.log_lengths.shape[1]))
+        scratch, held = np.zeros((n_classes + 3, padded)), np.zeros((_HELD, padded))
+        spare = np.empty(n_classes), np.empty(n_classes, np.int64)
         for part in range(*span):
             rows = slice(n_rows * part // n_parts, n_rows * (part + 1) // n_parts)
-            some = (array[rows] for array in trials)
-            spare = np.empty(n_classes), np.empty(n_classes, np.int64)
-            outs = slopes[part], curvatures[part]
-            losses[part] = _expand(*some, groups, offset, x, scratch, *spare, *outs)
+            some = Trials(*(array[rows] for array in trials))
+            outs = slopes[part], grams[part], curvatures[part]
+            losses[part] = _expand(*some, groups, offset, x, scratch, held, *spare, *outs)
 
-    threads.each(work, threads.spans(n_parts, trials.signals.size * 4, n_jobs))
-    lower = np.tril(curvatures.sum(0))
+    threads.each(work, threads.spans(n_parts, trials.signals.size * 2, n_jobs))
+    lower = curvatures.sum(0)
+    lower[:n, :n] = grams.sum(0)[:n, :n]
+    lower = np.tril(lower)
     curvature = lower + lower.T - np.diag(lower.diagonal() * (1 - 1e-9))
-    return float(losses.sum()), Quadratic(curvature, curvature @ x - slopes.sum(0))
+    return float(losses.sum()), Quadratic(curvature, Quadratic(curvature, slopes.sum(0)).slope(x))
+
+
+@kernel
+def _solve(matrix: Array, x: Array) -> None:
+    """Solve a positive definite system in place. (LAPACK's threads stall on a busy machine.)"""
+    n = len(x)
+    for i in range(n):
+        pivot = matrix[i]
+        pivot[i] = max(pivot[i], 1e-12)
+        for j in range(i + 1, n):
+            row, factor = matrix[j], pivot[j] / pivot[i]
+            x[j] -= factor * x[i]
+            for k in range(j, n, LANES):
+                less = lanes.spread(factor) * lanes.load(pivot, k)
+                lanes.store(row, k, lanes.load(row, k) - less)
+    for i in range(n - 1, -1, -1):
+        for k in range(i + 1, n):
+            x[i] -= matrix[i, k] * x[k]
+        x[i] /= matrix[i, i]
+
+
+@inline
+def _add_scaled(total: Array, factor: float, row: Array) -> None:
+    for s in range(0, len(total), LANES):
+        lanes.store(
+            total, s, lanes.fma(lanes.spread(factor), lanes.load(row, s), lanes.load(total, s))
+        )
+
+
+@inline
+def _add_squares(rows: Array, n_rows: int, gram: Array) -> None:
+    """Add the lower triangle of rows.T @ rows, four of its lines at a time."""
+    for s in range(0, len(gram), 4):
+        for t in range(0, s + 4, LANES):
+            a, b = lanes.load(gram[s], t), lanes.load(gram[s + 1], t)
+            c, d = lanes.load(gram[s + 2], t), lanes.load(gram[s + 3], t)
+            for k in range(n_rows):
+                row, at = rows[k], np.uint64(s)
+                values = lanes.load(row, t)
+                a = lanes.fma(lanes.spread(row[at]), values, a)
+                b = lanes.fma(lanes.spread(row[at + np.uint64(1)]), values, b)
+                c = lanes.fma(lanes.spread(row[at + np.uint64(2)]), values, c)
+                d = lanes.fma(lanes.spread(row[at + np.uint64(3)]), values, d)
+            lanes.store(gram[s], t, a)
+            lanes.store(gram[s + 1], t, b)
+            lanes.store(gram[s + 2], t, c)
+            lanes.store(gram[s + 3], t, d)
 
 
 @kernel
@@ -124,66 +183,76 @@ def _expand(
     offset: Array,
     x: Array,
     scratch: Array,
+    held: Array,
     p: Array,
     likely: Array,
     slope: Array,
+    gram: Array,
     curvature: Array,
 ) -> float:
-    """Add up the loss, its slope, and the lower triangle of its curvature."""
+    """Add up the loss, its slope, and the lower triangle of its curvature.
+
+    The part for weights and powers goes to `gram`, by way of `held`; the rest to `curvature`.
+    """
     _, n_classes, n_weights = signals.shape
-    n = scratch.shape[1]  # weights and powers
-    biased = len(x) > n
-    scale, mean, loss = scratch[n_classes], scratch[n_classes + 1], 0.0
+    n = n_weights + log_lengths.shape[1]
+    biased, loss, n_held = len(x) > n, 0.0, 0
+    scale, mean, spare = scratch[n_classes], scratch[n_classes + 1], scratch[n_classes + 2]
+    for s in range(n_weights):
+        scale[s] = 1.0
     for i in range(len(y)):
         w, top = weight[i], -math.inf
         for s in range(n_weights, n):
             scale[s] = math.exp(-x[s] * log_lengths[i, s - n_weights])
-        for s in range(n_weights):
+        for s in range(n_weights if n > n_weights else 0):
             scale[s] = 1.0 if groups[s] < 0 else scale[n_weights + groups[s]]
         for c in range(n_classes):
+            sums = lanes.spread(0.0)
+            for s in range(0, len(scale), LANES):
+                scaled = lanes.load(signals[i, c], s) * lanes.load(scale, s)
+                lanes.store(scratch[c], s, scaled)
+                sums = lanes.fma(scaled, lanes.load(x, s), sums)
+            lanes.store(spare, 0, sums)
             score = offset[c] + (x[n + c] if biased else 0.0)
-            for s in range(n_weights):
-                scratch[c, s] = signals[i, c, s] * scale[s]
-                score += x[s] * scratch[c, s]
+            for s in range(LANES):
+                score += spare[s]
             p[c], top = score, max(top, score)
         own, total = p[y[i]] - top, 0.0
         for c in range(n_classes):
-            p[c] = math.exp(p[c] - top) if p[c] - top > -20 else 0.0
+            p[c] = 1.0 if p[c] == top else math.exp(p[c] - top) if p[c] - top > -20 else 0.0
             total += p[c]
         loss += w * (math.log(total) - own)
-        for s in range(n):
-            mean[s] = 0.0
+        for s in range(0, len(mean), LANES):
+            lanes.store(mean, s, lanes.spread(0.0))
         n_likely = 0
         for c in range(n_classes):
             p[c] /= total
             if p[c] == 0 and c != y[i]:
                 continue
             row, error = scratch[c], w * (p[c] - (c == y[i]))
-            for s in range(n_weights, n):
-                row[s] = 0.0
             for s in range(n_weights if n > n_weights else 0):
                 if groups[s] >= 0:
                     row[n_weights + groups[s]] -= log_lengths[i, groups[s]] * x[s] * row[s]
-            for s in range(n):
-                mean[s] += p[c] * row[s]
-                slope[s] += error * row[s]
+            _add_scaled(mean, p[c], row)
+            _add_scaled(slope, error, row)
             if biased:
                 slope[n + c] += error
             likely[n_likely] = c
             n_likely += p[c] > 1e-4  # the others add next to nothing to the curvature
         for k in range(n_likely if n_likely > 1 else 0):
             c = likely[k]
-            row, share = scratch[c], w * p[c]
-            for s in range(n):
-                row[s] -= mean[s]
-            for s in range(n):
-                factor = share * row[s]
-                for t in range(s + 1):
-                    curvature[s, t] += factor * row[t]
+            share, root = w * p[c], math.sqrt(w * p[c])
+            for s in range(0, len(mean), LANES):
+                centred = lanes.load(scratch[c], s) - lanes.load(mean, s)
+                lanes.store(held[n_held], s, centred * lanes.spread(root))
             if biased:
-                for s in range(n):
-                    curvature[n + c, s] += share * row[s]
+                _add_scaled(curvature[n + c, :n], root, held[n_held])
                 curvature[n + c, n + c] += share
                 for other in range(k + 1):
                     curvature[n + c, n + likely[other]] -= share * p[likely[other]]
+            n_held += 1
+            if n_held == len(held):
+                _add_squares(held, n_held, gram)
+                n_held = 0
+    _add_squares(held, n_held, gram)
     return loss

@@ -11,6 +11,7 @@ from bayesic.families.family import Own
 from bayesic.families.features import Categories
 from bayesic.model.labels import spelled
 from bayesic.model.schema import Schema
+from bayesic.sources.cells import trimmed
 from bayesic.sources.table import Table
 from bayesic.text.strings import Strings
 from bayesic.text.vocabulary import hash_rows, hash_strings
@@ -49,8 +50,8 @@ class Sample:
 
     @staticmethod
     def size_for(table: Table) -> int:
-        """How many rows like these to keep."""
-        affordable = _MOST_BYTES * table.n_rows // (table.text_size() + 1)
+        """How many rows like these to keep, with room for later rows to be shorter."""
+        affordable = 2 * _MOST_BYTES * table.n_rows // (table.text_size() + 1)
         return max(min(MOST_ROWS, affordable, 20_000_000 * table.n_rows // (table.size() + 1)), 100)
 
     def add(self, table: Table, classes: Array, y: Array, weight: Array) -> None:
@@ -107,7 +108,11 @@ class Sample:
 
     def draw(self, size: int, classes: Array, class_weights: Array) -> Drawn:
         """At most about `size` rows, weighted to stand for rows of these class weights."""
-        table, _, labels, weight, widths = self._trim(min(size, self.size))
+        # The rows of lowest hash set the size, so that it is the same however they were batched.
+        size = min(size, self.size)
+        words = self._trim(size).widths[:500].mean() - len(self.schema.used)
+        affordable = max(int(_MOST_BYTES / (5 * max(words, 1))), 100)
+        table, _, labels, weight, widths = self._trim(min(size, affordable))
         names = _label_hashes(classes)
         order = np.argsort(names)
         y = order[np.searchsorted(names[order], labels)].astype(np.int32)
@@ -145,10 +150,12 @@ def _row_hashes(table: Table, schema: Schema, hashes: Array) -> tuple[Array, Arr
             cell_hashes = _run_sums(hash_strings(Strings.from_arrow(cells.values)), offsets)
             widths += np.diff(offsets) - 1
         else:
-            strings = Categories.values(table, position)
-            cell_hashes = hash_strings(strings)
             if schema.columns[position].is_text:
+                strings = Strings.from_arrow(trimmed(cells))  # as the texts of files are
                 widths += (strings.ends - strings.starts) / 5 - 1
+            else:
+                strings = Categories.values(table, position)
+            cell_hashes = hash_strings(strings)
         hash_rows(hashes, cell_hashes[:, None])
     return hashes, widths
 
@@ -159,4 +166,4 @@ def _is_array(cells: object) -> bool:
 
 def _run_sums(values: Array, offsets: Array) -> Array:
     sums = np.append(np.uint64(0), np.cumsum(values))
-    return sums[offsets[1:]] - sums[offsets[:-1]]  # type: ignore[no-any-return]
+    return sums[offsets[1:]] - sums[offsets[:-1]]

@@ -27,7 +27,7 @@ _COUNTS: dict[str, type[Counts]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Column:
     name: str
     type: ColumnType
@@ -135,4 +135,4 @@ class Schema:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Schema:
         columns = (Column(**c | {"type": ColumnType(**c["type"])}) for c in saved["columns"])
-        return cls(**saved | {"columns": tuple(columns)})
+        return cls(tuple(columns), saved["named"], saved["label"], saved["sparse_width"])

@@ -14,7 +14,8 @@ def limit(coefficients: Array, zeros: Array) -> Array:
 
 def joint_at_zero(coefficients: Array, zeros: Array) -> Array:
     """Joint log probabilities with `alpha=0`, where every class of a row may be impossible."""
-    return np.where(np.abs(zeros) > 1e-9, np.copysign(np.inf, -zeros), coefficients)
+    vanishes = (np.abs(zeros) > 1e-9) & ~np.isneginf(coefficients)  # a prior of 0 is final
+    return np.where(vanishes, np.copysign(np.inf, -zeros), coefficients)
 
 
 def to_probabilities(scores: Array) -> Array:

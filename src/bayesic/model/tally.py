@@ -53,7 +53,11 @@ def tally(
         if not batch.table.n_rows:
             continue
         size = size or Sample.size_for(batch.table)
-        spans = threads.spans(batch.table.n_rows, batch.table.size(), n_jobs)
+        # A thread of its own costs each binned column a table, which only many rows repay.
+        work = batch.table.size()
+        if sampled and schema.all_numbers and not schema.sparse_width:
+            work = min(work, 16 * batch.table.n_rows)
+        spans = threads.spans(batch.table.n_rows, work, n_jobs)
         while len(tallies) < len(spans):
             sample = Sample(schema, size, settings.random_state) if sampled else None
             tallies.append(Tally(Statistics(schema, settings, batch.classes), sample))

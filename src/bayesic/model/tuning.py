@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ import numpy as np
 from bayesic import threads
 from bayesic.arrays import Array
 from bayesic.families.family import Own, State
+from bayesic.kernels import kernel
 from bayesic.model import labels, newton
 from bayesic.model.newton import Quadratic, Trials
 from bayesic.model.sample import MOST_ROWS, Drawn
@@ -31,23 +33,22 @@ class Layout:
         self.with_length = [index for index, family in enumerate(families) if family.has_length]
         together = -(-sum(sizes) // _MOST_WEIGHTS)
         seen: Counter[str] = Counter()
-        numbers: dict[object, int] = {}
-        shared, groups, firmness, columns = [], [], [], []
+        keys, groups, firmness, columns = [], [], [], []
         for index, (family, size) in enumerate(zip(families, sizes, strict=True)):
-            each = size if family.has_length else size // len(family.names) or 1
-            for signal in range(size):
-                column = (seen[family.kind] + signal // each) // together
-                key = (index if family.has_length else (family.kind, column), signal % each)
-                if key not in numbers:
-                    groups.append(self.with_length.index(index) if family.has_length else -1)
-                    firmness.append(family.firmness)
-                shared.append(numbers.setdefault(key, len(numbers)))
-            seen[family.kind] += size // each
-            columns += [1 / each] * size
-        self.shared, self.groups = np.array(shared), np.array(groups)
-        self.firmness = np.array(firmness)
-        self.columns = np.bincount(shared, columns)  # how many columns each weight stands for
-        self.n_weights, self.n_classes = len(groups), len(statistics.classes)
+            each = size if family.has_length else size // len(family.names)
+            column, signal = np.divmod(np.arange(size), each)
+            # Columns of one kind are numbered through all families, but a text stays apart.
+            kind = f"{family.kind}{index if family.has_length else ''}"
+            column, seen[kind] = (seen[kind] + column) // together, seen[kind] + size // each
+            keys.append((list(seen).index(kind) << 40) + column * each + signal)
+            groups.append(self.with_length.index(index) if family.has_length else -1)
+            firmness.append(family.firmness)
+            columns.append(1 / each)
+        _, firsts, self.shared = np.unique(np.concatenate(keys), True, True)
+        self.groups, self.firmness = (np.repeat(a, sizes)[firsts] for a in (groups, firmness))
+        # How many columns each weight stands for.
+        self.columns = np.bincount(self.shared, np.repeat(columns, sizes))
+        self.n_weights, self.n_classes = len(firsts), len(statistics.classes)
         self.n_biases = self.n_classes if self.n_classes <= _MOST_BIASES else 0
         self.biases_from = self.n_weights + len(self.with_length)
         self.size = self.biases_from + self.n_biases
@@ -56,7 +57,7 @@ class Layout:
         """As many rows as tuning gains from, and can afford."""
         cells = self.n_classes * max(self.n_weights, len(self.shared) // 8)
         enough = 8000 if self.with_length else MOST_ROWS
-        return max(min(enough, 4_000_000 // cells), 300)
+        return max(min(enough, 3_000_000 // cells), 300)
 
 
 @dataclass
@@ -95,27 +96,32 @@ class Tuning:
         layout, families = self.layout, statistics.families
         if is_tiny(statistics) or not statistics.settings.tuned:
             for family in families:
-                family.weigh(family.start(1.0, plain=True), 0.0, plain=True)
+                if not family.plain:
+                    family.weigh(family.start(1.0, plain=True), 0.0, plain=True)
             return
         values = self._prior(statistics)[0] if self.values is None else self.values
         powers = dict(zip(layout.with_length, values[layout.n_weights :].tolist(), strict=False))
-        for index, weights in enumerate(np.split(values[layout.shared], layout.ends[:-1])):
-            families[index].weigh(weights, powers.get(index, 0.0), plain=False)
+        weights = values[layout.shared]
+        for index, (family, end) in enumerate(zip(families, layout.ends.tolist(), strict=True)):
+            mine = weights[end - len(family.weights) : end]
+            family.weigh(mine, powers.get(index, 0.0), plain=False)
 
     def _prior(self, statistics: Statistics) -> tuple[Array, Quadratic]:
         layout = self.layout
         copies = np.ones(layout.n_weights) if self.copies is None else self.copies
         # Columns overlap, so the more there are, the less each should count.
-        share = min(1.0, 1.5 / np.sqrt(layout.columns @ (1 / copies)))
+        share = min(1.0, 1.5 / math.sqrt(layout.columns @ (1 / copies)))
         centre, firmness = np.zeros(layout.size), np.full(layout.size, _BIAS_FIRMNESS)
         centre[layout.shared] = np.concatenate([f.start(share, False) for f in statistics.families])
         centre[: layout.n_weights] /= copies
         firmness[: layout.n_weights] = layout.firmness * copies
         centre[layout.n_weights : layout.biases_from] = _POWER
-        for group in range(len(layout.with_length)):
-            firmness[layout.n_weights + group] = (
-                _POWER_FIRMNESS / copies[layout.groups == group].max()
-            )
+        texts = [copies[layout.groups == group].max() for group in range(len(layout.with_length))]
+        firmness[layout.n_weights : layout.biases_from] = _POWER_FIRMNESS / np.array(texts)
+        # A text's usual weights suit one that stands alone, so several start as their mean.
+        n_texts, of_texts = sum(1 / same for same in texts), np.flatnonzero(layout.groups >= 0)
+        centre[of_texts] /= n_texts
+        firmness[of_texts] *= n_texts
         return centre, Quadratic(np.diag(firmness), firmness * centre)
 
     def _bounds(self) -> tuple[Array, Array]:
@@ -129,18 +135,16 @@ class Tuning:
         """The signals of learned rows, each left out."""
         layout = self.layout
         found = [f.signals(rows, own) for f, rows in zip(statistics.families, encoded, strict=True)]
-        signals = np.concatenate([s.transpose(0, 2, 1) for s, _ in found], axis=2)
-        if layout.n_weights < len(layout.shared):
-            order = np.argsort(layout.shared, kind="stable")
-            firsts = np.searchsorted(layout.shared[order], np.arange(layout.n_weights))
-            signals = np.add.reduceat(signals[..., order], firsts, axis=2)
-        signals = np.subtract(signals, signals[np.arange(len(weight)), own.y][:, None], order="C")
+        signals = np.zeros((len(weight), layout.n_classes, layout.n_weights))
+        strongest = np.zeros(len(weight))
+        for (part, _), shared in zip(found, np.split(layout.shared, layout.ends[:-1]), strict=True):
+            by_signal = np.ascontiguousarray(part.transpose(1, 0, 2))
+            _gather(by_signal, shared, own.y, signals, strongest)
         log_lengths = np.empty((len(weight), len(layout.with_length)))
         for group, index in enumerate(layout.with_length):
             log_lengths[:, group] = np.log(np.maximum(found[index][1], 1.0))  # type: ignore[arg-type]
         # A row with no evidence gets the class prior whatever the tuning is.
-        weight = weight * (np.abs(signals).max((1, 2)) > 1e-9)
-        return Trials(signals.clip(-1e6, 1e6, out=signals), log_lengths, own.y, weight)
+        return Trials(signals, log_lengths, own.y, weight * (strongest > 1e-9))
 
     def trials_of(self, statistics: Statistics, drawn: Drawn) -> Trials:
         cells = len(self.layout.shared) * self.layout.n_classes
@@ -165,6 +169,8 @@ class Tuning:
         if self.pending_shares is None or np.abs(shares - self.pending_shares).sum() > 0.5:
             self.pending, self.pending_shares = [], shares  # those came from another kind of model
         self.pending.append(trials)
+        if len(self.pending) > 32:
+            self.pending = [_joined(self.pending)]
         most = max(100_000 // trials.signals[0].size, 2 * FEWEST_ROWS)
         wanted = max(min(_size(statistics), self.layout.sample_size(), 5 * most) // 10, FEWEST_ROWS)
         n_pending = sum(len(part.y) for part in self.pending)
@@ -194,7 +200,7 @@ class Tuning:
         else:  # Newton's method is lost among scores that are far too sure
             damping = np.exp(-_POWER * trials.log_lengths.mean(0))
             scale = np.append(damping, 1.0)[layout.groups] * start[: layout.n_weights]
-            spread = np.abs(trials.signals[:256] @ scale).mean()
+            spread = np.abs((trials.signals[:256] * scale).sum(2)).mean()
             start[: layout.n_weights] *= min(1.0, 3 / max(spread, 1e-9))
         self.values, near = newton.fit(
             trials, layout.groups, offset, prior, start, *self._bounds(), statistics.settings.n_jobs
@@ -299,3 +305,17 @@ def _copies(signals: Array) -> Array:
     prints = (np.cos(np.arange(len(some)))[:, None] * some).sum(0)
     same = np.isclose(prints[:, None], prints, rtol=1e-9, atol=0) & (np.abs(prints) > 1e-9)
     return np.maximum(same.sum(1), 1.0)  # type: ignore[no-any-return]
+
+
+@kernel
+def _gather(signals: Array, shared: Array, y: Array, out: Array, strongest: Array) -> None:
+    """Add signals (n_signals, n_rows, n_classes), less each row's own class's, to their weights."""
+    for first in range(0, len(y), 16):
+        for s in range(len(signals)):
+            for i in range(first, min(first + 16, len(y))):
+                own, most = signals[s, i, y[i]], strongest[i]
+                for c in range(signals.shape[2]):
+                    value = min(max(signals[s, i, c] - own, -1e6), 1e6)
+                    out[i, c, shared[s]] += value
+                    most = max(most, abs(value))
+                strongest[i] = most

@@ -18,6 +18,8 @@ from bayesic.sources.table import Cells, arrow_strings, is_missing
 
 NUMBER, DATE = ColumnType("number"), ColumnType("date")
 STRING, TEXT = ColumnType("string"), ColumnType("text")
+# Strings that their owner declared to be categories.
+CATEGORIES = ColumnType("string", "?")
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -220,7 +222,7 @@ def arrow_cells(array: Any) -> tuple[Cells, ColumnType]:
     if types.is_float64(kind):
         return _floats(array), NUMBER
     if types.is_dictionary(kind):  # declared as categories, even if they are numbers
-        return array.dictionary.cast(pa.large_string()).take(array.indices), STRING
+        return array.dictionary.cast(pa.large_string()).take(array.indices), CATEGORIES
     if types.is_integer(kind) and not array.null_count:
         return array.to_numpy(), NUMBER
     if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):

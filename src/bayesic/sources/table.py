@@ -47,7 +47,7 @@ class Table:
 
     def _dense(self, positions: Sequence[int]) -> Array:
         block = self.matrix if len(positions) == self.matrix.shape[1] else self.matrix[:, positions]
-        return block if isinstance(block, np.ndarray) else block.toarray()  # type: ignore[no-any-return]
+        return block if isinstance(block, np.ndarray) else block.toarray()
 
     @property
     def sparse(self) -> bool:
@@ -149,7 +149,7 @@ def spell(value: Any) -> str:
     """A value as a category or label, alike for 1 and 1.0."""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e18:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e18:
         return str(int(value))
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 

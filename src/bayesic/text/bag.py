@@ -31,7 +31,7 @@ class Bag(NamedTuple):
 
     @property
     def lengths(self) -> Array:
-        return self.offsets[1:] - self.offsets[:-1]  # type: ignore[no-any-return]
+        return self.offsets[1:] - self.offsets[:-1]
 
     def take(self, rows: Array) -> "Bag":
         starts = self.offsets[rows]

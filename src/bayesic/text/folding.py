@@ -5,7 +5,6 @@ Chinese ones, emoji and dashes, get a space on each side.
 """
 
 import functools
-import threading
 import unicodedata
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from bayesic.arrays import Array, read_only
 from bayesic.kernels import i64, inline, kernel, load_word, u64
 from bayesic.text.strings import Strings
+from bayesic.threads import building
 
 # Kernels read whole blocks, so they may look this far past the end of folded text.
 PADDING = 128
@@ -35,7 +35,6 @@ _DONE, _NO_ROOM, _NEEDS_COMPOSING = -1, -2, -3
 # Tabulating all of Unicode takes seconds, so each page is made when a text first needs it.
 _page_at = np.zeros(0x200000 // _PAGE, np.int32)
 _entries = np.zeros((0x110000 + _PAGE) * _ENTRY, np.uint8)
-_page_lock = threading.Lock()
 
 
 def fold(texts: Strings) -> Strings:
@@ -79,7 +78,7 @@ def _tabulate(page: int) -> None:
         entries[at : at + len(replacement)] = replacement
         entries[at + _LENGTH] = len(replacement)
         entries[at + _ORDER] = _COMPOSES if _composes(plain[0]) else unicodedata.combining(plain[0])
-    with _page_lock:
+    with building:
         # Pages past the end of Unicode come only from broken UTF-8, and share one place.
         first = min(page * _PAGE, 0x110000)
         _entries[first * _ENTRY : (first + _PAGE) * _ENTRY] = np.frombuffer(entries, np.uint8)

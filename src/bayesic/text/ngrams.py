@@ -41,7 +41,7 @@ class NGrams:
         return [self.words.size, *(table.size for table in self.runs)]
 
     def tokens(self, texts: Any) -> tuple[Strings, Array]:
-        """The tokens that count in an Arrow array of texts or token lists, and each row's offset."""
+        """The tokens that count in Arrow texts or token lists, and each row's offset."""
         if hasattr(texts, "flatten"):
             flat = texts.flatten()
             tokens = Strings.from_arrow(flat)

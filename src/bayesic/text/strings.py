@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from bayesic.arrays import Array, offsets_of, read_only
 from bayesic.kernels import kernel, u64
 from bayesic.sources.frames import present
+
+_LARGE = pa.large_string()
 
 
 class Strings(NamedTuple):
@@ -32,7 +35,7 @@ class Strings(NamedTuple):
     def from_arrow(cls, array: Any) -> "Strings":
         """Share the buffers of an Arrow string array. A null is an empty string."""
         _, offsets, data = array.buffers()
-        width = np.int64 if array.type == "large_string" else np.int32
+        width = np.int64 if array.type == _LARGE else np.int32
         offsets = np.frombuffer(offsets, width)[array.offset : array.offset + len(array) + 1]
         strings = cls.packed(np.frombuffer(data or b"", np.uint8), offsets)
         if array.null_count:

@@ -5,6 +5,7 @@ a seed of its own, so no prepared input can make its keys collide.
 """
 
 import os
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _BLOCK = 256
 _MASKS = np.array([divmod(2 ** (8 * length) - 1, 2**64)[::-1] for length in range(16)], np.uint64)
 
 
-def _seed() -> np.uint64:
+def _seed() -> Any:
     return np.uint64(int.from_bytes(os.urandom(8)) | 1)
 
 
