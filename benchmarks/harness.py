@@ -89,11 +89,11 @@ class Bench:
         print(line, flush=True)
 
 
-def measure(job: Job, seconds: float = 1.0) -> Cost:
+def measure(job: Job, seconds: float = 0.4) -> Cost:
     """Run `job` once, and again for about `seconds`, unless once takes several times that."""
     first, memory = _once(job)
     best, spent = first, 0.0
-    while spent < seconds and best < 4 * seconds:
+    while spent < seconds and best < 8 * seconds:
         start = time.perf_counter()
         _process(job) if isinstance(job, Command) else job()
         took = time.perf_counter() - start

@@ -1,12 +1,16 @@
 """The other tools, each set up as well as we know how."""
 
+import os
+import pickle
+
 import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
@@ -58,3 +62,24 @@ def river_text():
     from river import feature_extraction, naive_bayes
 
     return feature_extraction.BagOfWords(strip_accents=False) | naive_bayes.MultinomialNB()
+
+
+def calibrated(estimator):
+    """The nearest that scikit-learn has to the default model, at its cheapest."""
+    if isinstance(estimator, Pipeline):
+        return make_pipeline(*estimator[:-1].named_steps.values(), calibrated(estimator[-1]))
+    return CalibratedClassifierCV(estimator, method="temperature", cv=2, ensemble=False)
+
+
+def category_pipeline():
+    return make_pipeline(OneHotEncoder(handle_unknown="ignore"), MultinomialNB())
+
+
+def save(model, path):
+    """Pickle, as safely as bayesic saves: written out, then put in place."""
+    draft = path.with_suffix(".tmp")
+    with draft.open("wb") as file:
+        pickle.dump(model, file, protocol=5)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
