@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from bayesic.messages import BayesicError
 from bayesic.sources import limits, typed
+from bayesic.sources.column_types import parse_strings
 from bayesic.sources.contract import ColumnType
-from bayesic.sources.inference import parse_strings
 from bayesic.sources.labels import check_labels
 
 

@@ -20,7 +20,7 @@ from bayesic.cli.options import (
 from bayesic.cli.predict import Keep
 
 if TYPE_CHECKING:
-    from bayesic.model.inspection import Inspection
+    from bayesic.model.explain.inspection import Inspection
 
 
 def _top(least: int, help: str) -> Any:
@@ -52,7 +52,7 @@ def explain(
     """
     from bayesic.model import file, labels
     from bayesic.model.data import Data
-    from bayesic.model.explanation import stream
+    from bayesic.model.explain.explanation import stream
 
     model, keep = file.load(model_path), list(dict.fromkeys(keep or ()))
     source = reading.examples(model.schema, data, text, values)
@@ -116,7 +116,8 @@ def inspect(
       bayesic inspect reviews.bayes --top 25
       bayesic inspect people.bayes --column age --format json
     """
-    from bayesic.model import file, inspection
+    from bayesic.model import file
+    from bayesic.model.explain import inspection
     from bayesic.model.inference import position
 
     found = inspection.inspect(file.load(model_path), top)

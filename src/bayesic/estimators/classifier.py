@@ -19,9 +19,9 @@ from bayesic.model.settings import Settings
 from bayesic.sources.frames import is_dask
 
 if TYPE_CHECKING:
-    from bayesic.model.explanation import Explanations
+    from bayesic.model.explain.explanation import Explanations
+    from bayesic.model.explain.inspection import Inspection
     from bayesic.model.file import PathLike
-    from bayesic.model.inspection import Inspection
 
 
 class _Unavailable(BayesicError, AttributeError):
@@ -243,25 +243,25 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def explain(self, X: Any) -> Explanations:
         """For each row, the prior and each word's or cell's evidence, which add up to its score."""
-        from bayesic.model.explanation import explain
+        from bayesic.model.explain.explanation import explain
 
         return explain(self._fitted, Data(X))
 
     def inspect(self, top: int = 10) -> Inspection:
         """Classes, priors, tuning, and each column's kind, table or `top` most telling words."""
-        from bayesic.model.inspection import inspect
+        from bayesic.model.explain.inspection import inspect
 
         return inspect(self._fitted, top)
 
     def vectorize(self, X: Any) -> Any:
         """Texts as a sparse matrix of counts or presence; see `get_feature_names_out`."""
-        from bayesic.model.vectors import vectorize
+        from bayesic.model.explain.vectors import vectorize
 
         return vectorize(self._fitted, Data(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The words and pairs that are the columns of `vectorize`."""
-        from bayesic.model.vectors import feature_names
+        from bayesic.model.explain.vectors import feature_names
 
         return feature_names(self._fitted)
 
@@ -269,7 +269,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def feature_importances_(self) -> Array:
         """Each input column's share of the evidence."""
         model = self._fitted
-        from bayesic.model.importance import importances
+        from bayesic.model.explain.importance import importances
 
         return importances(model)
 

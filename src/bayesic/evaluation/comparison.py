@@ -16,10 +16,10 @@ from bayesic.evaluation.running import resample
 from bayesic.evaluation.splits import Plan, check_whole
 from bayesic.messages import BayesicError
 from bayesic.model.data import Data
+from bayesic.model.explain.sheets import Sheet, Shown, number, plain
+from bayesic.model.explain.telling import Telling
 from bayesic.model.schema import Column, Schema
 from bayesic.model.settings import Settings
-from bayesic.model.sheets import Sheet, Shown, number, plain
-from bayesic.model.telling import Telling
 from bayesic.sources import read
 from bayesic.sources.arrow import strings
 from bayesic.sources.contract import Chunk, ColumnType, Reading, Request, Source

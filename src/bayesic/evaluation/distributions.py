@@ -10,10 +10,10 @@ import numpy as np
 from bayesic.arrays import Array
 from bayesic.evaluation import markup, plots
 from bayesic.evaluation.rows import Rows
-from bayesic.model.column_summaries import ColumnSummary
-from bayesic.model.inspection import Inspection
+from bayesic.model.explain.columns import ColumnSummary
+from bayesic.model.explain.inspection import Inspection
+from bayesic.model.explain.sheets import number
 from bayesic.model.labels import spelled
-from bayesic.model.sheets import number
 
 _MOST_COLUMNS, _MOST_VALUES, _MOST_ROWS = 30, 12, 50_000
 

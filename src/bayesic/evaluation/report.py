@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from bayesic.display import short
 from bayesic.evaluation import distributions, markup, plots, summary
 from bayesic.evaluation.markup import card, chip, grid, section, text
-from bayesic.model.explanation import Explanation
-from bayesic.model.inspection import Inspection
+from bayesic.model.explain.explanation import Explanation
+from bayesic.model.explain.inspection import Inspection
 from bayesic.model.labels import spelled
 from bayesic.sources.table import spell
 

@@ -15,10 +15,10 @@ from bayesic.arrays import Array
 from bayesic.evaluation import metrics, summary
 from bayesic.evaluation.methods import Method
 from bayesic.evaluation.predictions import Scored, joined
-from bayesic.model.explanation import Explanation, Explanations
-from bayesic.model.inspection import Inspection, inspect
+from bayesic.model.explain.explanation import Explanation, Explanations
+from bayesic.model.explain.inspection import Inspection, inspect
+from bayesic.model.explain.sheets import Sheet, Shown, plain
 from bayesic.model.schema import Schema
-from bayesic.model.sheets import Sheet, Shown, plain
 from bayesic.sources.table import Table
 
 # Curves need all their predictions sorted at once. Beyond this many probabilities, they get a

@@ -9,8 +9,8 @@ import numpy as np
 
 from bayesic.display import counted, short
 from bayesic.evaluation.splits import Plan
+from bayesic.model.explain.sheets import Sheet
 from bayesic.model.labels import spelled
-from bayesic.model.sheets import Sheet
 from bayesic.sources.table import spell
 
 if TYPE_CHECKING:

@@ -95,7 +95,7 @@ def _read(rows: Frame, index: int, name: str, kind: str | None) -> tuple[Cells, 
         some = cells[:: rows.n_rows // 100 + 1]
         some = some if isinstance(some, list) else some.to_pylist()
         if sum(bool(_FIGURE.match(str(cell))) for cell in set(some)) > 10:
-            from bayesic.sources.inference import parse_strings
+            from bayesic.sources.column_types import parse_strings
 
             strings = arrow_strings(cells) if isinstance(cells, list) else cells
             parsed, kind_found = parse_strings(strings, None, name)

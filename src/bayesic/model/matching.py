@@ -66,7 +66,7 @@ def conform(cells: Cells, column: Column) -> Cells:
     """Parse strings that stand where numbers or dates belong."""
     if isinstance(cells, np.ndarray) or column.type.cells in ("string", "text"):
         return cells
-    from bayesic.sources.inference import parse_strings
+    from bayesic.sources.column_types import parse_strings
 
     strings = arrow_strings(cells) if isinstance(cells, list) else cells
     return arrow_cells(parse_strings(strings, column.type, column.name)[0])[0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bayesic.messages import BayesicError
 from bayesic.sources import dates
-from bayesic.sources.inference import is_prose
+from bayesic.sources.column_types import is_prose
 from bayesic.sources.numerals import MISSING
 from bayesic.sources.raw import Job, fold, fold_name, listed, quoted
 

@@ -7,8 +7,8 @@ from itertools import chain, islice
 from bayesic.messages import BayesicError
 from bayesic.sources.ahead import one_ahead
 from bayesic.sources.cells import MARKED_NA, as_written, convert
+from bayesic.sources.column_types import settle
 from bayesic.sources.contract import Chunk, ColumnType, Reading
-from bayesic.sources.inference import settle
 from bayesic.sources.labels import Labels
 from bayesic.sources.raw import LABEL_NAMES, Job, RawTable, Rows, listed, match, quoted
 

@@ -18,8 +18,8 @@ from bayesic.families.count_table import View
 from bayesic.families.counts import Counts
 from bayesic.families.family import Family
 from bayesic.families.moments import Moments
-from bayesic.model import feature_evidence as features
-from bayesic.model import scores, terms
+from bayesic.model import scores
+from bayesic.model.explain import features, terms
 from bayesic.model.model import Model
 
 # What a zero count costs with `alpha=0`; and the most evidence that is told from more.

@@ -11,7 +11,7 @@ from bayesic.families.counts import Counts
 from bayesic.families.features import Words
 from bayesic.messages import BayesicError
 from bayesic.model.data import Data
-from bayesic.model.feature_evidence import by_spelling
+from bayesic.model.explain.features import by_spelling
 from bayesic.model.model import Model
 
 

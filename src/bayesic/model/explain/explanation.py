@@ -16,10 +16,10 @@ from bayesic.arrays import Array, offsets_of
 from bayesic.display import counted
 from bayesic.model import scores
 from bayesic.model.data import Data
+from bayesic.model.explain.sheets import Sheet, Shown, plain
+from bayesic.model.explain.terms import FIRST, LAST, Terms, terms_of
 from bayesic.model.model import Model
-from bayesic.model.sheets import Sheet, Shown, plain
 from bayesic.model.statistics import Encoded
-from bayesic.model.terms import FIRST, LAST, Terms, terms_of
 from bayesic.model.tuning import is_tiny
 from bayesic.sources.table import Table
 
@@ -136,7 +136,7 @@ class Explanation(Shown):
         return head | {"items": [item.to_dict() for item in self.summary(top)]}
 
     def sheets(self, top: int | None = None) -> list[Sheet]:
-        from bayesic.model.explanation_sheets import sheet_of
+        from bayesic.model.explain.explanation_sheets import sheet_of
 
         return [sheet_of(self, top)]
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from bayesic.arrays import Array
 from bayesic.messages import BayesicError
-from bayesic.model.column_summaries import ColumnSummary, summaries
-from bayesic.model.importance import importances
+from bayesic.model.explain.columns import ColumnSummary, summaries
+from bayesic.model.explain.importance import importances
+from bayesic.model.explain.sheets import Sheet, Shown, plain
 from bayesic.model.model import Model
-from bayesic.model.sheets import Sheet, Shown, plain
 from bayesic.model.tuning import is_tiny
 from bayesic.sources.raw import listed
 
@@ -54,7 +54,7 @@ class Inspection(Shown):
         return {**plain(head), "columns": columns}
 
     def sheets(self, top: int | None = None) -> list[Sheet]:
-        from bayesic.model.inspection_sheets import sheets_of
+        from bayesic.model.explain.inspection_sheets import sheets_of
 
         return list(sheets_of(self, self.top if top is None else top))
 

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesic.display import counted, short
-from bayesic.model import labels, terms
-from bayesic.model.column_summaries import ColumnSummary
-from bayesic.model.sheets import Sheet, listing, number
-from bayesic.model.telling import Telling
+from bayesic.model import labels
+from bayesic.model.explain import terms
+from bayesic.model.explain.columns import ColumnSummary
+from bayesic.model.explain.sheets import Sheet, listing, number
+from bayesic.model.explain.telling import Telling
 from bayesic.model.tuning import FEWEST_ROWS
 
 if TYPE_CHECKING:
-    from bayesic.model.inspection import Inspection
+    from bayesic.model.explain.inspection import Inspection
 
 # Lists of classes and of columns may be this many times as long as `top`.
 _LONGER = 3

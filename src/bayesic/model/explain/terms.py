@@ -17,7 +17,7 @@ from bayesic.families.family import Family
 from bayesic.families.features import Categories, Columns, Rows, Words
 from bayesic.families.gaussian import Gaussian
 from bayesic.families.poisson import Poisson
-from bayesic.model import feature_evidence as features
+from bayesic.model.explain import features
 from bayesic.model.model import Model
 from bayesic.model.statistics import Encoded
 from bayesic.sources.table import Table

@@ -19,12 +19,12 @@ from bayesic.families.family import Family
 from bayesic.families.features import Words
 from bayesic.families.moments import Moments
 from bayesic.families.tuned_text import TunedText
-from bayesic.model import feature_evidence as features
-from bayesic.model import scores, terms
-from bayesic.model.importance import row_weight
+from bayesic.model import scores
+from bayesic.model.explain import features, terms
+from bayesic.model.explain.importance import row_weight
+from bayesic.model.explain.sheets import plain
+from bayesic.model.explain.telling import Telling, telling
 from bayesic.model.model import Model
-from bayesic.model.sheets import plain
-from bayesic.model.telling import Telling, telling
 
 _LISTED = 100
 

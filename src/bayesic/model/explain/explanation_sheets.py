@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesic.display import counted, short
-from bayesic.model.sheets import Sheet, listing, number
+from bayesic.model.explain.sheets import Sheet, listing, number
 from bayesic.sources.table import spell
 
 if TYPE_CHECKING:
-    from bayesic.model.explanation import Explanation, Item
+    from bayesic.model.explain.explanation import Explanation, Item
 
 _USUAL_TOP, _MOST_CLASSES, _BAR = 20, 3, 12
 _PLACES = {"prior": (0, 0), "bias": (0, 1), "rest": (2, 0)}
