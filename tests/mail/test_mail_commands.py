@@ -87,6 +87,7 @@ def test_failed_output_asks_for_another_try(tmp_path):
     done = run(BAYESIC, "mail", "filter", "--model", tmp_path / "model", stdin=HAM, stdout=writer)
     os.close(writer)
     assert done.returncode == 75
+    assert run("sh", "-c", '"$0" mail filter -m none >&-', BAYESIC, stdin=HAM).returncode == 75
 
 
 @pytest.mark.parametrize("first", [b"From a@b.example Mon Jul  1 10:00:00 2024\n", b" folded\n"])

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from mail.letters import MIME, columns, letter, mbox, mutated
 
 from bayesic.sources.mail.columns import parse
+from bayesic.sources.markup import visible_text
 
 PLAIN = letter("ham", 1)
 
@@ -162,9 +163,24 @@ def test_deep_nesting_is_read_as_text():
     assert "rfc822" in columns(b"Content-Type: message/rfc822\n\n" * 5000)["structure"]
 
 
-def test_unclosed_formatting_does_not_multiply():
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<HTML><title>a</title><P CLASS=x>b<BR/>c &amp; d&nbsp;&#101;</p>",
+        """a<a title="1 > 2" alt='>' id=it's>b</a> 1 < 2""",
+        "<!doctype html><?xml x?>a<!-->b<!-- <p> -->c<script>1<p>2</script>d<STYLE a=b>e",
+        "a<styled>b</ x>c<img src=",
+    ],
+)
+def test_html_reads_as_in_a_standard_parser(page):
+    found = with_body(page.encode(), b"Content-Type: text/html\n")
+    assert found["body"].split() == visible_text(page).split()
+
+
+def test_html_that_would_stall_or_stop_a_parser():
     page = b"<p>" + b"".join(b"<b id=%d>" % i for i in range(5000)) + b"<p>x" * 50_000
-    assert set(with_body(page, b"Content-Type: text/html\n")["body"].split()) == {"x"}
+    found = with_body(b"&#" + b"9" * 5000 + page, b"Content-Type: text/html\n")
+    assert set(found["body"].split()) == {"x"}
 
 
 def test_padding_does_not_hide_text():

@@ -173,6 +173,8 @@ def filter_(
       bayesic mail filter --model mail.bayes < message.eml
     """
     try:
+        if sys.__stdin__ is None or sys.__stdout__ is None:
+            raise BayesicError("standard input or output is closed.")
         raw = sys.stdin.buffer.read()
         verdict = _verdict(raw, model_path, spam_cutoff, ham_cutoff)
         rest = memoryview(marked(raw, verdict or UNSURE))

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from bayesic.sources.mail.decoding import header_text, text, transferred
 from bayesic.sources.mail.mime import MAX_PARTS, Part, read_part, walk
-from bayesic.sources.markup import visible_text
+from bayesic.sources.mail.tags import text_and_tags
 
 COLUMNS = ("subject", "sender", "body", "links", "routing", "structure")
 IDENTITY_BYTES = 16
 
 # What is read of one part as it was sent, and of all parts; then what is kept of their text.
-_PART_BYTES, _MESSAGE_BYTES, _TAGS = 500_000, 1_000_000, 10_000
+_PART_BYTES, _MESSAGE_BYTES = 500_000, 1_000_000
 _PART_TEXT, _BODY_TEXT, _OTHER_TEXT = 20_000, 40_000, 4000
 
 # Only the headers named here are read. Filters and mailboxes write the label into others, under
@@ -44,12 +44,6 @@ _LOCAL_HOP = re.compile(
     rb"by |\(|from .{0,100}?[\[(](?:127\.0\.0\.1|(?:IPv6:)?::1)[\])]|.* with LMTP"
 )
 _HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}@)?([\w.%-]{1,100})")
-_ELEMENT = re.compile(r"<([a-zA-Z][a-zA-Z0-9]{0,11})[\s/>]")
-# An HTML parser opens each unclosed formatting element again in every later paragraph, so a small
-# page can take gigabytes. <wbr> needs no closing, and splits no word either.
-_FORMATTING = re.compile(
-    r"(?ai)<(?:a|b(?:ig)?|code|em|font|i|nobr|s(?:mall|trike|trong)?|tt|u)(?=[\s/>])"
-)
 _SPACED = bytes.maketrans(b".,;:<>()[]@\"'=/-", b" " * 16)
 
 
@@ -124,16 +118,14 @@ def _content(top: Part) -> tuple[str, Iterable[str], list[str]]:
             content = text(transferred(sent, part.encoding), part.charset)
             hosts += _HOST.findall(content)
             if part.type == "text/html":
-                if content.count("<") > _TAGS:
-                    content = "<".join(content.split("<", _TAGS)[:-1])
-                structure += (f"html_{tag}" for tag in dict.fromkeys(_ELEMENT.findall(content)))
-                content = visible_text(_FORMATTING.sub("<wbr", content))
+                content, tags = text_and_tags(content)
+                structure += (f"html_{tag}" for tag in tags)
             texts.append(_tidy(content, _PART_TEXT))
     return " ".join(filter(None, texts))[:_BODY_TEXT], dict.fromkeys(hosts), structure
 
 
 def _described(part: Part) -> str:
     name = part.parameters.get(b"filename") or part.parameters.get(b"name")
-    extension = name and "file_" + header_text(name).rpartition(".")[2][:8]
+    extension = name and "file_" + header_text(name[-200:], "utf-8").rpartition(".")[2][:8]
     words = " ".join(filter(None, (part.type, part.charset, part.encoding, extension)))
     return words[:200].replace("/", "_").replace("-", "_")

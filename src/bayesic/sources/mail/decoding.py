@@ -17,6 +17,7 @@ _SUPERSETS = {
     "gb2312": "gb18030",
     "gbk": "gb18030",
     "iso2022_jp": "iso2022_jp_ext",
+    "iso2022_jp_2": "iso2022_jp_ext",  # its own codec raises on some bytes
     "latin_1": "cp1252",
     "shift_jis": "cp932",
 }
