@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from bayesic.cli.output import to_json
 from bayesic.display import safe
 from bayesic.sources.ahead import mapped
-from bayesic.sources.arrow import blank_out, from_numpy, strings
+from bayesic.sources.arrow import as_bytes, from_numpy, strings
+from bayesic.sources.masks import blank_out
 
 # What a spreadsheet would run, and what only starts like it: signs alone, and plain numbers.
 _FORMULA = r"^(?:\s*[-+=@－＋＝＠]|[\t\r])"
@@ -21,7 +22,7 @@ _CELLS_AT_ONCE = 1 << 18
 
 
 def as_csv(names: Sequence[str], batches: Iterable[Sequence[Any]]) -> Iterator[Any]:
-    header = _csv_lines([[name] for name in names])
+    header: bytes | memoryview = _csv_lines([[name] for name in names])
     for lines in mapped(_csv_lines, _pieces(batches)):
         yield from (header, lines)
         header = b""
@@ -45,12 +46,12 @@ def _pieces(batches: Iterable[Sequence[Any]]) -> Iterator[list[Any]]:
             yield [column[start : start + step] for column in columns]
 
 
-def _csv_lines(columns: Sequence[Any]) -> pa.Buffer:
+def _csv_lines(columns: Sequence[Any]) -> memoryview:
     parts = [part for column in columns for part in (_cells(column, _csv_cells), ",")]
     return _joined([*parts[:-1], "\n"], missing="")
 
 
-def _json_lines(keys: Sequence[str], columns: Sequence[Any]) -> pa.Buffer:
+def _json_lines(keys: Sequence[str], columns: Sequence[Any]) -> memoryview:
     cells = [_cells(column, _json_cells) for column in columns]
     return _joined([*(p for pair in zip(keys, cells, strict=True) for p in pair), "}"], "null")
 
@@ -95,7 +96,7 @@ def _json_cells(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string())
 
 
-def _joined(parts: Sequence[pa.Array | str], missing: str) -> pa.Buffer:
+def _joined(parts: Sequence[pa.Array | str], missing: str) -> memoryview:
     """For each row in turn, its element of each array and all of each string."""
     fixed = {part: strings([part])[0] for part in {"", *(p for p in parts if isinstance(p, str))}}
     lines = pc.binary_join_element_wise(
@@ -103,5 +104,5 @@ def _joined(parts: Sequence[pa.Array | str], missing: str) -> pa.Buffer:
         null_handling="replace",
         null_replacement=missing,
     )
-    _, offsets, data = lines.buffers()
-    return data[: int(np.frombuffer(offsets, np.int32)[len(lines)])]
+    data, offsets = as_bytes(lines)
+    return data[: offsets[-1]].data

@@ -11,7 +11,7 @@ import numpy as np
 from bayesic.arrays import Array
 from bayesic.families.family import State
 from bayesic.families.numbers import check_numbers
-from bayesic.sources.frames import present
+from bayesic.sources.arrow import present
 from bayesic.sources.table import Table, arrow_strings, sparse_rows, spell
 from bayesic.text.bag import Bag
 from bayesic.text.folding import fold

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from bayesic.messages import BayesicError
 from bayesic.sources import dates, numerals
-from bayesic.sources.arrow import as_mask, blank_out, is_string, strings
+from bayesic.sources.arrow import as_bytes, is_string, present, strings
 from bayesic.sources.contract import ColumnType
+from bayesic.sources.masks import blank_out
 from bayesic.sources.numerals import MARKERS, SPACES, Notation
 from bayesic.sources.raw import quoted
 
@@ -60,7 +61,7 @@ def convert(cells: pa.Array, kind: ColumnType, name: str, where: Callable[[int],
     """Column `name` as `kind`, or an error for the first cell that is something else."""
     if kind.cells == "number" and is_numeric(cells):
         if pa.types.is_duration(cells.type):
-            return dates.from_typed(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()))
+            return dates.from_typed(cells)
         values = cells.cast(pa.float64(), safe=False)
         return blank_out(values, pc.is_nan(values))
     if kind.cells == "date" and is_date(cells):
@@ -80,7 +81,7 @@ def convert(cells: pa.Array, kind: ColumnType, name: str, where: Callable[[int],
     elif notation.mark == "," or (values := numerals.plain(cells)) is None:
         values = numerals.parse(cells, notation)
     if values.null_count > cells.null_count:
-        row = int(np.argmax(as_mask(cells.is_valid()) & as_mask(values.is_null())))
+        row = int(np.argmax(present(cells) & ~present(values)))
         raise _misfit(cells[row : row + 1], kind, f"{where(row)}, column {quoted(name)}")
     return values
 
@@ -107,11 +108,9 @@ def _misfit(cell: pa.Array, kind: ColumnType, place: str) -> BayesicError:
 
 def trimmed(cells: pa.Array) -> pa.Array:
     """Strings without the space around them. They are copied only if one of them needs it."""
-    _, offsets, data = cells.buffers()
-    width = np.int32 if cells.type == pa.string() else np.int64
-    edges = np.frombuffer(offsets, width)[cells.offset :][: len(cells) + 1]
+    data, edges = as_bytes(cells)
     filled = np.flatnonzero(np.diff(edges))
-    ends = np.frombuffer(data or b"", np.uint8)[np.append(edges[filled], edges[filled + 1] - 1)]
+    ends = data[np.append(edges[filled], edges[filled + 1] - 1)]
     if len(filled) == len(cells) - cells.null_count and (ends > 32).all():
         return cells
     cells = pc.utf8_trim(cells, SPACES)

@@ -11,14 +11,16 @@ import pyarrow.compute as pc
 from bayesic.arrays import Array
 from bayesic.messages import BayesicError
 from bayesic.sources import dates, numerals
-from bayesic.sources.arrow import as_mask, booleans, matches, strings
+from bayesic.sources.arrow import as_mask, booleans, present, strings
 from bayesic.sources.cells import MARKED, MARKED_NA, PROSE, as_written, convert, is_date, is_numeric
 from bayesic.sources.contract import ColumnType, Request
 from bayesic.sources.dates import DAY_FIRST, MONTH_FIRST
+from bayesic.sources.masks import matches
 from bayesic.sources.numerals import PATTERNS, Notation
 from bayesic.sources.raw import Job, Notes, Options, Rows, quoted
 
 _SAMPLE = 2048
+_NOT_CODES = {"NA", "NO", "YES", "MALE", "TRUE", "NULL", "HIGH", "LOW"}
 
 
 @dataclass(frozen=True)
@@ -157,11 +159,11 @@ def _examine(rows: Rows, name: str, known: ColumnType | None, job: Job) -> _Find
         return _Finding(_category_type(column))
     is_plain = numerals.plain(column) is not None or dates.iso(column) is not None
     cells = numerals.tidy(head if is_plain and len(head) > 100 else column)
-    filled = np.flatnonzero(as_mask(cells.is_valid()))
+    filled = np.flatnonzero(present(cells))
     if not len(filled):
         return None
     if len(cells) < len(column):
-        filled = np.flatnonzero(as_mask(column[:_SAMPLE].is_valid()))[filled]
+        filled = np.flatnonzero(present(column[:_SAMPLE]))[filled]
     cells = cells.drop_null()
     for cells_type, study in (("number", _as_numbers), ("date", _as_dates)):
         if known.cells != cells_type if known else study(cells[:200], None)[1].mean() < 0.5:
@@ -232,7 +234,7 @@ def _as_dates(cells: pa.Array, known: ColumnType | None) -> tuple[ColumnType, Ar
     """The type as dates, which cells fit it, and which leave their order in doubt."""
     day, month = dates.parse(cells, DAY_FIRST), dates.parse(cells, MONTH_FIRST)
     lead = month.null_count - day.null_count
-    fits = as_mask(day.is_valid()) | as_mask(month.is_valid())
+    fits = present(day) | present(month)
     order = DAY_FIRST if lead > 0 else MONTH_FIRST if lead else ""
     return ColumnType("date", order), fits, as_mask(pc.not_equal(day, month)) & (not order)
 
@@ -261,16 +263,7 @@ def _na_is_real(column: pa.Array) -> bool:
     """NA is North America or Namibia among such codes, or where blanks mean missing."""
     distinct = pc.utf8_trim(column.unique(), numerals.SPACES)
     codes = distinct.filter(booleans(matches(distinct, "[A-Z]{2,4}|[A-Z][a-z]"))).to_pylist()
-    if {code.upper() for code in codes} - {
-        "NA",
-        "NO",
-        "YES",
-        "MALE",
-        "TRUE",
-        "NULL",
-        "HIGH",
-        "LOW",
-    }:
+    if {code.upper() for code in codes} - _NOT_CODES:
         return True
     blanks = distinct.null_count or pc.is_in(distinct, strings(["", "?"])).true_count
     return bool(blanks) and "NA" in codes

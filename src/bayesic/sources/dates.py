@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from bayesic.sources.arrow import floats
+from bayesic.sources.arrow import as_seconds, floats
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 
@@ -59,9 +58,8 @@ def seconds(cell: str, order: str) -> float:
 
 
 def from_typed(cells: pa.Array) -> pa.Array:
-    """Arrow dates or timestamps as float64."""
-    ticks = cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
-    return pc.divide(ticks.cast(pa.float64(), safe=False), floats(np.array([1e6]))[0])
+    """Arrow dates, timestamps or durations as float64."""
+    return floats(as_seconds(cells))
 
 
 def iso(cells: pa.Array) -> pa.Array | None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from bayesic.arrays import Array
 from bayesic.messages import BayesicError
+from bayesic.sources.arrow import as_numbers, as_seconds, is_string
 from bayesic.sources.contract import ColumnType
 from bayesic.sources.table import Cells, arrow_strings, is_missing
 
@@ -20,7 +21,6 @@ NUMBER, DATE = ColumnType("number"), ColumnType("date")
 STRING, TEXT = ColumnType("string"), ColumnType("text")
 # Strings that their owner declared to be categories.
 CATEGORIES = ColumnType("string", "?")
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @dataclass(slots=True)
@@ -217,39 +217,22 @@ def arrow_cells(array: Any) -> tuple[Cells, ColumnType]:
         wide = array.cast(pa.large_string()) if array.type == pa.string() else array
         array = array.chunk(0) if array.num_chunks == 1 else wide.combine_chunks()
     kind, types = array.type, pa.types
-    if kind == pa.string() or kind == pa.large_string():
+    if is_string(array):
         return array, STRING
     if types.is_float64(kind):
-        return _floats(array), NUMBER
+        return as_numbers(array), NUMBER
     if types.is_dictionary(kind):  # declared as categories, even if they are numbers
         return array.dictionary.cast(pa.large_string()).take(array.indices), CATEGORIES
     if types.is_integer(kind) and not array.null_count:
         return array.to_numpy(), NUMBER
     if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
-        return _floats(array.cast(pa.float64(), safe=False)), NUMBER
-    if types.is_date(kind):
-        return arrow_cells(array.cast(pa.timestamp("s")))
+        return as_numbers(array.cast(pa.float64(), safe=False)), NUMBER
     if types.is_temporal(kind):
-        ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64())
-        seconds = arrow_cells(ticks)[0] / _PER_SECOND[kind.unit]
-        return seconds, DATE if types.is_timestamp(kind) else NUMBER
+        return as_seconds(array), DATE if types.is_date(kind) or types.is_timestamp(
+            kind
+        ) else NUMBER
     if types.is_nested(kind):
         if not hasattr(kind, "value_type") or types.is_floating(kind.value_type):
             raise TypeError(f"it holds {kind}")
         return array.cast(pa.large_list(pa.large_string())), TEXT
     return array.cast(pa.large_string()), STRING
-
-
-def _floats(array: Any) -> Array:
-    """Read from the buffers, because Arrow's own `to_numpy` imports pandas."""
-    values = np.frombuffer(array.buffers()[1] or b"", np.float64, len(array), 8 * array.offset)
-    return np.where(present(array), values, np.nan) if array.null_count else values
-
-
-def present(array: Any) -> Array:
-    """Which cells of an Arrow array are not null."""
-    if not array.null_count:
-        return np.ones(len(array), bool)
-    bits = np.frombuffer(array.buffers()[0], np.uint8)[array.offset // 8 :]
-    skip = array.offset % 8
-    return np.unpackbits(bits, count=skip + len(array), bitorder="little")[skip:].view(bool)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesic.sources.arrow import blank_out, booleans, matches, strings
+from bayesic.sources.arrow import booleans, strings
+from bayesic.sources.masks import blank_out, matches
 
 SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 # These mean "missing" among categories too.

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayesic.arrays import Array, offsets_of, read_only
+from bayesic.sources.arrow import from_numpy
 
 # A column: Arrow strings, Arrow lists of tokens, a 1-D array of numbers in which NaN is missing,
 # a list of Python strings that is converted piece by piece, or None if the model ignores it.
@@ -158,8 +159,7 @@ def _take(cells: Cells, rows: Array) -> Cells:
     if isinstance(cells, list):
         return [cells[row] for row in rows.tolist()]
     if isinstance(cells, pa.Array):
-        buffers = [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]
-        return cells.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers))
+        return cells.take(from_numpy(np.asarray(rows, np.int64)))
     return None if cells is None else cells[rows]
 
 

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from bayesic.messages import BayesicError
 from bayesic.sources import limits, numerals
-from bayesic.sources.arrow import blank_out, booleans, matches
+from bayesic.sources.arrow import booleans
 from bayesic.sources.inputs import Input, explained
 from bayesic.sources.layout import Grid, table_of
+from bayesic.sources.masks import blank_out, matches
 from bayesic.sources.raw import Job, RawTable, fold, fold_name, listed, quoted
 
 

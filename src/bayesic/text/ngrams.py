@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesic.arrays import Array, offsets_of
 from bayesic.kernels import kernel, u64
-from bayesic.sources.frames import present
+from bayesic.sources.arrow import present
 from bayesic.text.bag import Bag
 from bayesic.text.strings import Strings
 from bayesic.text.tokenizer import tokenize

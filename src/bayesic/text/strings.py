@@ -4,13 +4,10 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from bayesic.arrays import Array, offsets_of, read_only
 from bayesic.kernels import kernel, u64
-from bayesic.sources.frames import present
-
-_LARGE = pa.large_string()
+from bayesic.sources.arrow import as_bytes, present, utf8
 
 
 class Strings(NamedTuple):
@@ -27,17 +24,13 @@ class Strings(NamedTuple):
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> "Strings":
-        encoded = [text.encode(errors="replace") for text in texts]
-        lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-        return cls.packed(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(lengths))
+        data, offsets = utf8(texts)
+        return cls.packed(np.frombuffer(data, np.uint8), offsets)
 
     @classmethod
     def from_arrow(cls, array: Any) -> "Strings":
         """Share the buffers of an Arrow string array. A null is an empty string."""
-        _, offsets, data = array.buffers()
-        width = np.int64 if array.type == _LARGE else np.int32
-        offsets = np.frombuffer(offsets, width)[array.offset : array.offset + len(array) + 1]
-        strings = cls.packed(np.frombuffer(data or b"", np.uint8), offsets)
+        strings = cls.packed(*as_bytes(array))
         if array.null_count:
             return strings._replace(ends=np.where(present(array), strings.ends, strings.starts))
         return strings
