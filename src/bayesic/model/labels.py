@@ -70,6 +70,10 @@ def _from_arrow(array: Any) -> Labels:
 
 
 def _from_numbers(labels: Array) -> Labels:
+    if labels.dtype == np.int64 and len(labels) > 4096 and 0 <= labels.min() <= labels.max() < 4096:
+        seen = np.zeros(4096, bool)  # the usual case of many labels needs no hashing
+        seen[labels] = True
+        return Labels(np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1).take(labels))
     found, ids = distinct_numbers(labels)
     if labels.dtype.kind == "f" and (np.isinf(found) | (np.floor(found) < found)).any():
         raise BayesicError(
