@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 # Characters that move the cursor, start an escape sequence or reorder the line, and surrogates.
 UNSAFE = re.compile(
@@ -32,6 +32,12 @@ def short(text: object, limit: int = 60) -> str:
 def counted(n: float, noun: str, plural: str = "") -> str:
     """Such as "1 row" and "1,200 rows"."""
     return f"{n:,.0f} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listing(names: Sequence[str], most: int | None, show: Callable[[str], str] = short) -> str:
+    """Such as "a, b and 3 more"."""
+    shown = [show(name) for name in names[:most]]
+    return ", ".join(shown) + f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
 
 
 def aligned(

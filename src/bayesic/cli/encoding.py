@@ -1,5 +1,6 @@
 """Columns as the bytes of CSV or JSON, a whole batch at a time."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -65,7 +66,7 @@ def _cells(column: Any, spell: Callable[[pa.Array], pa.Array]) -> pa.Array:
     if isinstance(column, pa.Array):
         return spell(column)
     if spell is _json_cells:
-        return strings(map(to_json, column))
+        return strings(map(_json_cell, column))
     return spell(strings(None if cell is None or cell != cell else str(cell) for cell in column))
 
 
@@ -92,8 +93,13 @@ def _json_cells(cells: pa.Array) -> pa.Array:
     if pa.types.is_floating(cells.type):
         cells = blank_out(cells, pc.invert(pc.is_finite(cells)))
     elif not pa.types.is_integer(cells.type):
-        return strings(map(to_json, cells.to_pylist()))
+        return strings(map(_json_cell, cells.to_pylist()))
     return cells.cast(pa.string())
+
+
+def _json_cell(cell: Any) -> str:
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    return to_json(None if isinstance(cell, float) and not math.isfinite(cell) else cell)
 
 
 def _joined(parts: Sequence[pa.Array | str], missing: str) -> memoryview:

@@ -2,12 +2,21 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bayesic.cli import console, output
-from bayesic.cli.options import Format, Label, ModelOptions, Paths, ReadOptions, check_output
+from bayesic.cli.options import (
+    Format,
+    Label,
+    ModelOptions,
+    Paths,
+    ReadOptions,
+    ResultFormat,
+    check_output,
+    option,
+)
 
 if TYPE_CHECKING:
     from bayesic.evaluation import Evaluation
@@ -20,12 +29,7 @@ class Method(StrEnum):
     bootstrap = "bootstrap"
 
 
-def _option(value: str | None, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=value, help=help, show_default=False)
-
-
-Report = Annotated[Path | None, _option("FILE.html", "Also write a page with plots.")]
-FormatOption = Annotated[Format | None, _option(None, "Default: table.", "--format")]
+Report = Annotated[Path | None, option(value="FILE.html", help="Also write a page with plots.")]
 
 
 def evaluate(
@@ -33,22 +37,25 @@ def evaluate(
     options: ModelOptions,
     reading: ReadOptions,
     label: Label = None,
-    method: Annotated[Method | None, _option(None, "Default: kfold.")] = None,
-    folds: Annotated[int | None, _option("N", "For kfold. Default: 10.")] = None,
+    method: Annotated[Method | None, option(help="Default: kfold.")] = None,
+    folds: Annotated[int | None, option(value="N", help="For kfold. Default: 10.")] = None,
     test_size: Annotated[
-        float | None, _option("SIZE", "For holdout: a fraction or a number of rows. Default: 0.2.")
+        float | None,
+        option(value="SIZE", help="For holdout: a fraction or a number of rows. Default: 0.2."),
     ] = None,
     repeats: Annotated[
-        int | None, _option("N", "Default: 1 for kfold, 10 for holdout, 20 for bootstrap.")
+        int | None,
+        option(value="N", help="Default: 1 for kfold, 10 for holdout, 20 for bootstrap."),
     ] = None,
     model_path: Annotated[
-        Path | None, _option("MODEL", "Score this saved model on DATA, as it is.", "--model")
+        Path | None,
+        option("--model", value="MODEL", help="Score this saved model on DATA, as it is."),
     ] = None,
     predictions: Annotated[
-        bool, _option(None, "Print each row's prediction, not the measures.", "--predictions")
+        bool, option("--predictions", help="Print each row's prediction, not the measures.")
     ] = False,
     report: Report = None,
-    format: FormatOption = None,
+    format: ResultFormat = None,
 ) -> None:
     """Measure a model on rows that it has not learned.
 
@@ -89,7 +96,7 @@ def evaluate(
         by_class = list(result.per_class.values())
         output.write_rows(by_class[0]._fields, by_class, format)
     else:
-        _write(result, format)
+        output.write_result(result, format)
 
 
 def compare(
@@ -97,19 +104,26 @@ def compare(
         list[str], typer.Argument(metavar="SOURCE...", help="Feeds, folders or files of texts.")
     ],
     reading: ReadOptions,
-    column: Annotated[str | None, _option("NAME", "The column of texts, in tables.")] = None,
+    column: Annotated[
+        str | None, option(value="NAME", help="The column of texts, in tables.")
+    ] = None,
     entries: Annotated[
-        int | None, _option("N", "Take this many from each. Default: all that the smallest has.")
+        int | None,
+        option(value="N", help="Take this many from each. Default: all that the smallest has."),
     ] = None,
-    drop_frequent: Annotated[int, _option("N", "Commonest words to drop. Default: 30.")] = 30,
+    drop_frequent: Annotated[
+        int, option(value="N", help="Commonest words to drop. Default: 30.")
+    ] = 30,
     test_size: Annotated[
-        float | None, _option("SIZE", "A fraction or a number of entries to hold out.")
+        float | None, option(value="SIZE", help="A fraction or a number of entries to hold out.")
     ] = None,
-    repeats: Annotated[int, _option("N", "How often to hold out. Default: 50.")] = 50,
-    top: Annotated[int, _option("N", "Words to show for each source. Default: 15.")] = 15,
-    random_state: Annotated[int, _option("N", "Default: 0.", "--random-state", "--seed")] = 0,
+    repeats: Annotated[int, option(value="N", help="How often to hold out. Default: 50.")] = 50,
+    top: Annotated[int, option(value="N", help="Words to show for each source. Default: 15.")] = 15,
+    random_state: Annotated[
+        int, option("--random-state", "--seed", value="N", help="Default: 0.")
+    ] = 0,
     report: Report = None,
-    format: FormatOption = None,
+    format: ResultFormat = None,
 ) -> None:
     """Find how well words tell sources apart, and which words mark each.
 
@@ -139,7 +153,7 @@ def compare(
         rows = ((name, *word) for name, words in result.words.items() for word in words)
         output.write_rows(["source", "word", "lift", "count", "elsewhere"], rows, format)
     else:
-        _write(result, format)
+        output.write_result(result, format)
 
 
 def _check_report(report: Path | None, inputs: list[str]) -> None:
@@ -152,13 +166,6 @@ def _write_report(result: "Evaluation", report: Path | None, inputs: list[str]) 
     if report:
         result.report(report, ", ".join(Path(name).name or name for name in inputs))
         console.say(f"Wrote {report}.")
-
-
-def _write(result: Any, format: Format | None) -> None:
-    if format == Format.json:
-        output.write_json(result.to_dict())
-    else:
-        output.write_lines(result.to_text().split("\n"))
 
 
 def _write_predictions(result: "Evaluation", format: Format | None) -> None:

@@ -5,26 +5,22 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from bayesic.cli import console, output
 from bayesic.cli.options import (
     Format,
     FormatOption,
+    Keep,
     ModelPath,
     OptionalPaths,
     ReadOptions,
+    ResultFormat,
     Text,
     Values,
+    option,
 )
-from bayesic.cli.predict import Keep
 
 if TYPE_CHECKING:
     from bayesic.model.explain.inspection import Inspection
-
-
-def _top(least: int, help: str) -> Any:
-    return typer.Option(metavar="N", min=least, help=help, show_default=False)
 
 
 def explain(
@@ -36,7 +32,11 @@ def explain(
     keep: Keep = None,
     top: Annotated[
         int | None,
-        _top(0, "List the N strongest items and sum the rest; 0 for all. Default: 20 in a table."),
+        option(
+            value="N",
+            least=0,
+            help="List the N strongest items and sum the rest; 0 for all. Default: 20 in a table.",
+        ),
     ] = None,
     format: FormatOption = None,
 ) -> None:
@@ -72,7 +72,7 @@ def explain(
                 for one in explanations
                 for item in one.summary(top or 0)
             )
-            _write_csv([*(f"input_{n}" if n in names else n for n in keep), *names], lines)
+            _write_csv(output.with_kept(keep, names), lines)
 
 
 def _write_array(values: Iterable[Any]) -> None:
@@ -100,14 +100,16 @@ def inspect(
     model_path: ModelPath,
     top: Annotated[
         int,
-        _top(1, "Show N words a class, N values a column, 3N classes and columns. Default: 10."),
+        option(
+            value="N",
+            least=1,
+            help="Show N words a class, N values a column, 3N classes and columns. Default: 10.",
+        ),
     ] = 10,
     column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Show only this column. Repeatable.")
+        list[str] | None, option(value="NAME", help="Show only this column. Repeatable.")
     ] = None,
-    format: Annotated[
-        Format, typer.Option(help="Default: table.", show_default=False)
-    ] = Format.table,
+    format: ResultFormat = None,
 ) -> None:
     """Show a model's classes, its tuning, and each column's table or most telling words.
 
@@ -124,12 +126,10 @@ def inspect(
     if column:
         names = list(found.columns)
         found.columns = {n: found[n] for n in (names[position(name, names)] for name in column)}
-    if format == Format.table:
-        output.write_lines(found.to_text().split("\n"))
-    elif format == Format.json:
-        output.write_json(found.to_dict())
-    else:
+    if format == Format.csv:
         _write_csv(["column", "kind", "value", "class", "measure", "number"], _facts(found))
+    else:
+        output.write_result(found, format)
 
 
 def _facts(found: "Inspection") -> Iterator[tuple[list[Any], float]]:

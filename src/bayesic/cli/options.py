@@ -28,8 +28,9 @@ class Format(StrEnum):
     json = "json"
 
 
-def _option(*names: str, value: str | None = None, help: str) -> Any:
-    return typer.Option(*names, metavar=value, help=help, show_default=False)
+def option(*names: str, value: str | None = None, least: int | None = None, help: str) -> Any:
+    """An option whose help says its default itself, if it has one."""
+    return typer.Option(*names, metavar=value, min=least, help=help, show_default=False)
 
 
 _DATA_HELP = "Tables, texts, folders, mail or feeds. - is standard input."
@@ -37,18 +38,23 @@ _DATA_HELP = "Tables, texts, folders, mail or feeds. - is standard input."
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Paths = Annotated[list[str], typer.Argument(metavar="DATA", help=_DATA_HELP)]
 OptionalPaths = Annotated[list[str] | None, typer.Argument(metavar="DATA", help=_DATA_HELP)]
-Output = Annotated[Path, _option("--output", "-o", value="MODEL", help="The model file to write.")]
+Output = Annotated[Path, option("--output", "-o", value="MODEL", help="The model file to write.")]
 Label = Annotated[
     str | None,
-    _option(value="COLUMN", help="The labels. Default: label, class or target, else the last."),
+    option(value="COLUMN", help="The labels. Default: label, class or target, else the last."),
 ]
-Text = Annotated[str | None, _option("--text", value="TEXT", help="One text, in place of DATA.")]
+Text = Annotated[str | None, option("--text", value="TEXT", help="One text, in place of DATA.")]
 Values = Annotated[
     list[str] | None,
-    _option("--set", value="NAME=VALUE", help="A cell of one row, in place of DATA. Repeatable."),
+    option("--set", value="NAME=VALUE", help="A cell of one row, in place of DATA. Repeatable."),
 ]
 FormatOption = Annotated[
-    Format | None, _option("--format", help="Default: table on a terminal, csv for rows in a pipe.")
+    Format | None, option("--format", help="Default: table on a terminal, csv for rows in a pipe.")
+]
+ResultFormat = Annotated[Format | None, option("--format", help="Default: table.")]
+Keep = Annotated[
+    list[str] | None,
+    option(value="COLUMN", help="Copy this column, such as an id, over. Repeatable."),
 ]
 
 
@@ -56,19 +62,19 @@ FormatOption = Annotated[
 class ReadOptions:
     """What files may leave in doubt. The names are those of `bayesic.read`."""
 
-    encoding: Annotated[str | None, _option(value="NAME", help="Such as utf-8 or cp1252.")] = None
+    encoding: Annotated[str | None, option(value="NAME", help="Such as utf-8 or cp1252.")] = None
     separator: Annotated[
-        str | None, _option(value="CHAR", help="Or tab, space, or none for one text a line.")
+        str | None, option(value="CHAR", help="Or tab, space, or none for one text a line.")
     ] = None
     header: Annotated[
-        bool | None, _option("--header/--no-header", help="Whether a row names the columns.")
+        bool | None, option("--header/--no-header", help="Whether a row names the columns.")
     ] = None
-    decimal: Annotated[str | None, _option(value="MARK", help="The decimal mark: . or ,")] = None
+    decimal: Annotated[str | None, option(value="MARK", help="The decimal mark: . or ,")] = None
     day_first: Annotated[
-        bool | None, _option("--day-first/--month-first", help="How to read 01/02/2024.")
+        bool | None, option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None
     sheet: Annotated[
-        str | None, _option(value="NAME", help="A workbook's sheet, or its number from 1.")
+        str | None, option(value="NAME", help="A workbook's sheet, or its number from 1.")
     ] = None
 
     def source(self, paths: Sequence[str], label: str | None = None) -> Source:
@@ -84,7 +90,7 @@ class ReadOptions:
             return self.source(paths or ["-"])
         if paths:
             raise typer.BadParameter("Give either DATA, or --text and --set.")
-        cells = pairs(values or [], "--set", "NAME=VALUE", str.partition)
+        cells = _pairs(values or [], "--set", "NAME=VALUE", str.partition)
         if text is not None:
             cells = {_text_column(schema): text} | cells
         return typed(cells)
@@ -108,63 +114,65 @@ class ModelOptions:
     """The settings of a model. None is an option that was not given."""
 
     textbook: Annotated[
-        bool | None, _option("--textbook", help="No tuning: Gaussian numbers, counted words.")
+        bool | None, option("--textbook", help="No tuning: Gaussian numbers, counted words.")
     ] = None
     refine: Annotated[
-        bool | None, _option("--refine", help="More accurate; cannot learn, forget or merge.")
+        bool | None, option("--refine", help="More accurate; cannot learn, forget or merge.")
     ] = None
     columns: Annotated[
         list[str] | None,
-        _option(
+        option(
             "--column",
             value="[NAME=]KIND",
             help=f"The kind of a column, or of all. Repeatable. Kinds: {', '.join(KINDS)}.",
         ),
     ] = None
     alpha: Annotated[
-        float | None, _option(value="X", help="Smoothing; 0 is none. Default: tuned, or 1.")
+        float | None, option(value="X", help="Smoothing; 0 is none. Default: tuned, or 1.")
     ] = None
     prior_alpha: Annotated[
-        float | None, _option(value="X", help="Smoothing of the class prior. Default: 0.")
+        float | None, option(value="X", help="Smoothing of the class prior. Default: 0.")
     ] = None
     class_prior: Annotated[
         list[str] | None,
-        _option(value="CLASS=SHARE", help="Repeat for each class, or give uniform."),
+        option(value="CLASS=SHARE", help="Repeat for each class, or give uniform."),
     ] = None
     ddof: Annotated[
-        float | None, _option(value="X", help="Variances divide by n - X. Default: 0.")
+        float | None, option(value="X", help="Variances divide by n - X. Default: 0.")
     ] = None
     ngrams: Annotated[
-        int | None, _option(value="N", help="1 is words; 2 is words and word pairs.")
+        int | None, option(value="N", help="1 is words; 2 is words and word pairs.")
     ] = None
-    min_token_length: Annotated[int | None, _option(value="N", help="Drop shorter words.")] = None
-    stop_words: Annotated[str | None, _option(value="FILE|english", help="Words to leave out.")] = (
+    min_token_length: Annotated[int | None, option(value="N", help="Drop shorter words.")] = None
+    stop_words: Annotated[str | None, option(value="FILE|english", help="Words to leave out.")] = (
         None
     )
     drop_frequent: Annotated[
-        int | None, _option(value="N", help="Leave out the N most frequent words.")
+        int | None, option(value="N", help="Leave out the N most frequent words.")
     ] = None
-    min_count: Annotated[int | None, _option(value="N", help="Drop rarer words.")] = None
+    min_count: Annotated[int | None, option(value="N", help="Drop rarer words.")] = None
     max_features: Annotated[
-        int | None, _option(value="N", help="Keep at most N words and pairs a column.")
+        int | None, option(value="N", help="Keep at most N words and pairs a column.")
     ] = None
     random_state: Annotated[
-        int | None, _option("--random-state", "--seed", value="N", help="Default: 0.")
+        int | None, option("--random-state", "--seed", value="N", help="Default: 0.")
     ] = None
-    n_jobs: Annotated[int | None, _option(value="N", help="Threads. Default: all cores.")] = None
+    n_jobs: Annotated[int | None, option(value="N", help="Threads. Default: all cores.")] = None
 
     def given(self) -> dict[str, Any]:
         """The options that were given, as parameters of `NaiveBayes`."""
         given = {name: value for name, value in vars(self).items() if value is not None}
-        for name, option, form in (
+        for name, flag, form in (
             ("columns", "--column", "NAME=KIND"),
             ("class_prior", "--class-prior", "CLASS=SHARE"),
         ):
             if values := given.get(name):
                 alone = len(values) == 1 and "=" not in values[0]
-                given[name] = values[0] if alone else pairs(values, option, form, str.rpartition)
+                given[name] = values[0] if alone else _pairs(values, flag, form, str.rpartition)
         if self.stop_words not in (None, "english"):
-            given["stop_words"] = _words(given["stop_words"])
+            from bayesic.sources.files import words_in
+
+            given["stop_words"] = words_in(given["stop_words"])
         return given
 
     def settings(self) -> Settings:
@@ -182,23 +190,17 @@ class ModelOptions:
         return wanted
 
 
-def _words(path: str) -> list[str]:
-    from bayesic.sources.files import words_in
-
-    return words_in(path)
-
-
-def pairs(
-    values: Sequence[str], option: str, form: str, split: Callable[[str, str], tuple[str, str, str]]
+def _pairs(
+    values: Sequence[str], flag: str, form: str, split: Callable[[str, str], tuple[str, str, str]]
 ) -> dict[str, str]:
     """The names and values of a repeated NAME=VALUE option."""
     found: dict[str, str] = {}
     for given in values:
         name, equals, value = split(given, "=")
         if not equals:
-            raise typer.BadParameter(f"{given!r} is not {form}.", param_hint=option)
+            raise typer.BadParameter(f"{given!r} is not {form}.", param_hint=flag)
         if name in found:
-            raise typer.BadParameter(f"{name!r} is given twice.", param_hint=option)
+            raise typer.BadParameter(f"{name!r} is given twice.", param_hint=flag)
         found[name] = value
     return found
 

@@ -1,7 +1,6 @@
 """Standard output: results as a table, CSV or JSON."""
 
 import json
-import math
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -21,24 +20,23 @@ def write_lines(lines: Iterable[str]) -> None:
     sys.stdout.writelines(f"{safe(line)}\n" for line in lines)
 
 
-def write_json(value: Any) -> None:
-    """Write one JSON document."""
-    sys.stdout.write(to_json(value, indent=2) + "\n")
+def write_result(result: Any, format: Format | None) -> None:
+    """Write something that has `to_dict` and `to_text`, as one JSON document or as tables."""
+    if format == Format.json:
+        sys.stdout.write(to_json(result.to_dict(), indent=2) + "\n")
+    else:
+        write_lines(result.to_text().split("\n"))
+
+
+def with_kept(keep: Sequence[str], names: Sequence[str]) -> list[str]:
+    """A header that starts with the columns carried over, renamed where they would clash."""
+    return [*(f"input_{name}" if name in names else name for name in keep), *names]
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
-    """Strict JSON that is safe to show. Infinities and NaN become null."""
-    text = json.dumps(_plain(value), ensure_ascii=False, indent=indent)
+    """Plain data as strict JSON that is safe to show."""
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
     return UNSAFE.sub(lambda c: "\n" if c[0] == "\n" else f"\\u{ord(c[0]):04x}", text)
-
-
-def _plain(value: Any) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, dict):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def write_rows(names: Sequence[str], rows: Iterable[Sequence[Any]], format: Format | None) -> None:

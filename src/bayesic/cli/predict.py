@@ -2,25 +2,19 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from bayesic.cli import console, output
 from bayesic.cli.options import (
     Format,
     FormatOption,
+    Keep,
     ModelPath,
     OptionalPaths,
     ReadOptions,
     Text,
     Values,
 )
-
-Keep = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN", help="Copy this column, such as an id, over. Repeatable."),
-]
 
 # With more classes than this, a table shows only each row's two likeliest.
 _FITS_A_TERMINAL = 6
@@ -75,6 +69,6 @@ def predict(
                 columns += named(shares.argmax(axis=1)), *shares.T
             yield columns
 
-    header = [*(f"input_{name}" if name in names else name for name in keep), *names]
+    header = output.with_kept(keep, names)
     with console.progress("Predicting", shown=not sys.stdout.isatty()) as progress:
         output.write_columns(header, batches(Data(source, keep=keep, progress=progress)), format)

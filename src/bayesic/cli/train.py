@@ -7,7 +7,7 @@ import typer
 
 from bayesic.cli import console
 from bayesic.cli.options import Label, ModelOptions, Output, Paths, ReadOptions, check_model_output
-from bayesic.display import aligned, counted, short
+from bayesic.display import aligned, counted, listing, short
 
 if TYPE_CHECKING:
     from bayesic.model.model import Model
@@ -74,12 +74,10 @@ def report(model: "Model", path: Path, kinds: bool = False) -> None:
         groups = {"label": [model.schema.label]} if model.schema.label else {}
         for column in model.schema.columns:
             groups.setdefault(column.kind, []).append(column.name)
-        rows = [("classes", _some(model.classes.tolist()))]
-        for line in aligned([*((kind, _some(names)) for kind, names in groups.items()), *rows]):
+        groups["classes"] = model.classes.tolist()
+        rows = (
+            (kind, listing(names, 12, lambda n: short(n, 30))) for kind, names in groups.items()
+        )
+        for line in aligned(rows):
             console.say(f"  {line}")
     return None
-
-
-def _some(names: list[str], limit: int = 12) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(short(name, 30) for name in names[:limit]) + more

@@ -1,26 +1,21 @@
-"""Pieces of the report's HTML. Whatever comes from the user goes through `text`."""
+"""Pieces of the report's HTML. Whatever comes from the user goes through `escaped`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from html import escape
 
 from bayesic.arrays import Array
-from bayesic.display import safe, short, width
-
-
-def text(value: object) -> str:
-    """HTML that shows just this text, in an element or in a quoted attribute."""
-    return escape(safe(value))
+from bayesic.display import short, width
+from bayesic.model.explain.sheets import escaped
 
 
 def card(title: str, body: str, note: str = "") -> str:
-    small = f" <small>{text(note)}</small>" if note else ""
-    return f'<div class="card"><h3>{text(title)}{small}</h3>{body}</div>'
+    small = f" <small>{escaped(note)}</small>" if note else ""
+    return f'<div class="card"><h3>{escaped(title)}{small}</h3>{body}</div>'
 
 
 def section(title: str, note: str, body: str) -> str:
-    return f"<h2>{text(title)}</h2><p class=note>{text(note)}</p>{body}" if body else ""
+    return f"<h2>{escaped(title)}</h2><p class=note>{escaped(note)}</p>{body}" if body else ""
 
 
 def grid(cards: Iterable[str]) -> str:
@@ -29,8 +24,8 @@ def grid(cards: Iterable[str]) -> str:
 
 
 def chip(label: str, detail: str = "", kind: str = "") -> str:
-    small = f" <small>{text(detail)}</small>" if detail else ""
-    return f'<span class="chip {kind}"><bdi>{text(short(label, 50))}</bdi>{small}</span> '
+    small = f" <small>{escaped(detail)}</small>" if detail else ""
+    return f'<span class="chip {kind}"><bdi>{escaped(short(label, 50))}</bdi>{small}</span> '
 
 
 def heat_map(
@@ -42,14 +37,14 @@ def heat_map(
     kinds = "heat" + " upright" * upright + " wide" * (n > 6) + " dense" * (n > 30)
 
     def head(name: str) -> str:
-        return f'<th title="{text(name[:200])}"><span>{text(short(name, 36))}</span></th>'
+        return f'<th title="{escaped(name[:200])}"><span>{escaped(short(name, 36))}</span></th>'
 
     def cell(i: int, j: int) -> str:
         if not shares[i, j]:
             return "<td></td>"
         shade = 0.06 + 0.94 * shares[i, j] ** 0.7
         style = f"background:rgb(42 111 187/{shade:.2f})" + ";color:#fff" * int(shade > 0.6)
-        hint = text(f"{short(down[i])} / {short(across[j])}: {written(i, j)}")
+        hint = escaped(f"{short(down[i])} / {short(across[j])}: {written(i, j)}")
         return f'<td style="{style}" title="{hint}">{written(i, j)}</td>'
 
     rows = (

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from bayesic.display import short
 from bayesic.evaluation import distributions, markup, plots, summary
-from bayesic.evaluation.markup import card, chip, grid, section, text
+from bayesic.evaluation.markup import card, chip, grid, section
 from bayesic.model.explain.explanation import Explanation
 from bayesic.model.explain.inspection import Inspection
+from bayesic.model.explain.sheets import escaped
 from bayesic.model.labels import spelled
 from bayesic.sources.table import spell
 
@@ -28,7 +29,8 @@ def page(result: Evaluation, title: str) -> str:
     words = grid(_words(inspection))
     mistakes = map(_mistake, result.mistakes, result.explain_mistakes())
     parts = [
-        f"<h1>{text(title)}</h1><p class=note>{text(result.description)}</p>{_figures(result)}",
+        f"<h1>{escaped(title)}</h1><p class=note>{escaped(result.description)}</p>",
+        _figures(result),
         section("Curves", "Each class against the rest.", _curves(result)),
         section("Confusion matrix", "Labels down, predictions across.", _confusion(result)),
         section(
@@ -55,7 +57,7 @@ def page(result: Evaluation, title: str) -> str:
         '<!doctype html>\n<html><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<link rel="icon" href="data:,"><title>{text(title)}</title><style>\n{style}</style>'
+        f'<link rel="icon" href="data:,"><title>{escaped(title)}</title><style>\n{style}</style>'
         "</head><body>\n" + "\n".join(parts) + "\n</body></html>\n"
     )
 
@@ -72,7 +74,7 @@ def _figures(result: Evaluation) -> str:
 
 def _legend(names: list[str]) -> str:
     keys = (
-        f'<span class="key"><i style="background:{colour}"></i>{text(short(name))}</span> '
+        f'<span class="key"><i style="background:{colour}"></i>{escaped(short(name))}</span> '
         for name, colour in zip(names, plots.COLOURS, strict=False)
     )
     return f"<p>{''.join(keys)}</p>" if len(names) <= len(plots.COLOURS) else ""
@@ -117,7 +119,7 @@ def _mistake(mistake: Mistake, explanation: Explanation) -> str:
         evidence = "".join(_evidence(explanation, known.index(prediction), known.index(label)))
     else:
         evidence = "The model had learned no row with this label."
-    body = f"<p>{text(short(summary.content(mistake.cells), 400))}</p><p>{evidence}</p>"
+    body = f"<p>{escaped(short(summary.content(mistake.cells), 400))}</p><p>{evidence}</p>"
     title = f"{short(label)}, taken for {short(prediction)}"
     return card(title, body, f"probability {mistake.probability:.4f} · {summary.place(mistake)}")
 

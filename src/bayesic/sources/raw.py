@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from bayesic.display import listing
 from bayesic.messages import BayesicError, log
 from bayesic.sources import limits
 from bayesic.sources.contract import Request
@@ -117,8 +118,7 @@ def quoted(cell: object) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 40:,} more" if len(names) > 40 else ""
-    return ", ".join(map(quoted, names[:40])) + more
+    return listing(names, 40, quoted)
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:

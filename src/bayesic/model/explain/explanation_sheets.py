@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesic.display import counted, short
-from bayesic.model.explain.sheets import Sheet, listing, number
+from bayesic.display import counted, listing, short
+from bayesic.model.explain.sheets import Sheet, number
 from bayesic.sources.table import spell
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ def _notes(explanation: Explanation, shown: list[int], idle: list[Item]) -> Iter
     for kind, heading in _IDLE.items():
         names = [_idle_name(item) for item in idle if item.kind == kind]
         if names:
-            yield f"{heading}, so no evidence: {listing(names, 12)}"
+            yield f"{heading}, so no evidence: {listing(names, 12, lambda name: short(name, 40))}"
 
 
 def _idle_name(item: Item) -> str:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesic.display import counted, short
+from bayesic.display import counted, listing, short
 from bayesic.model import labels
 from bayesic.model.explain import terms
 from bayesic.model.explain.columns import ColumnSummary
-from bayesic.model.explain.sheets import Sheet, listing, number
+from bayesic.model.explain.sheets import Sheet, number
 from bayesic.model.explain.telling import Telling
 from bayesic.model.tuning import FEWEST_ROWS
 
@@ -80,7 +80,7 @@ def _refinement(fitted: dict[str, Any] | None, most: int | None) -> Iterator[str
         "Columns weighted": fitted["columns"],
         "Joint columns": [" & ".join(pair) for pair in fitted["pairs"]],
     }
-    yield from (f"{what}: {listing(names, most, 60)}" for what, names in lists.items() if names)
+    yield from (f"{what}: {listing(names, most)}" for what, names in lists.items() if names)
 
 
 def _column(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesic.display import aligned, safe, short, width
+from bayesic.display import aligned, safe, width
 
 _LINE = 100
 
@@ -38,17 +38,18 @@ class Sheet(NamedTuple):
             tag = "td" if 0 < index < len(self.rows) - self.n_sums else "th"
             sides = ("right" if i in self.right else "left" for i in range(len(row)))
             cells = (
-                f'<{tag} style="text-align:{side}">{_html(cell)}</{tag}>'
+                f'<{tag} style="text-align:{side}">{escaped(cell)}</{tag}>'
                 for side, cell in zip(sides, row, strict=True)
             )
             return f"<tr>{''.join(cells)}</tr>"
 
         table = "".join(line(index, row) for index, row in enumerate(self.rows))
-        notes = "".join(f"<p>{_html(note)}</p>" for note in self.notes)
-        return f"<p><b>{_html(self.title)}</b></p>{table and f'<table>{table}</table>'}{notes}"
+        notes = "".join(f"<p>{escaped(note)}</p>" for note in self.notes)
+        return f"<p><b>{escaped(self.title)}</b></p>{table and f'<table>{table}</table>'}{notes}"
 
 
-def _html(text: str) -> str:
+def escaped(text: object) -> str:
+    """HTML that shows just this text, in an element or in a quoted attribute."""
     return escape(safe(text))
 
 
@@ -90,11 +91,6 @@ def number(value: float, digits: int = 4) -> str:
     """A count in full, or a measure to so many significant digits."""
     whole = abs(value) < 1e12 and (abs(value) >= 10**digits or value == round(value))
     return f"{value + 0.0:,.0f}" if whole else f"{value:.{digits}g}"
-
-
-def listing(names: Sequence[str], most: int | None, longest: int = 40) -> str:
-    shown = [short(name, longest) for name in names[:most]]
-    return ", ".join(shown) + f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
 
 
 def plain(value: Any) -> Any:
