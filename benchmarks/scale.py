@@ -5,7 +5,7 @@ import pandas as pd
 from distributed import Client, LocalCluster
 
 import bayesic
-from bayesic.model.cluster import _Parcel
+from bayesic.model.parcel import Parcel
 from benchmarks.harness import COMMAND, Command, measure
 
 
@@ -93,7 +93,7 @@ def _growth(bench):
     for n in (bench.size(len(rows)) // part for part in (16, 4, 1)):
         model = bayesic.NaiveBayes().fit(rows[:n], "label")
         points.append((n, _features(model)))
-        sent = len(_Parcel(model._fitted.statistics).packed)
+        sent = len(Parcel(model._fitted.statistics).packed)
         bench.report(
             f"imdb, {n:,} reviews: {points[-1][1]:,} words and pairs, sent in {sent / 1e6:.1f} MB"
         )

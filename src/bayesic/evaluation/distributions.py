@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesic.arrays import Array
 from bayesic.evaluation import markup, plots
-from bayesic.evaluation.rows import Rows
+from bayesic.evaluation.rows import StoredRows
 from bayesic.model.explain.columns import ColumnSummary
 from bayesic.model.explain.inspection import Inspection
 from bayesic.model.explain.sheets import number
@@ -18,7 +18,7 @@ from bayesic.model.labels import spelled
 _MOST_COLUMNS, _MOST_VALUES, _MOST_ROWS = 30, 12, 50_000
 
 
-def cards(inspection: Inspection, rows: Rows) -> Iterator[str]:
+def cards(inspection: Inspection, rows: StoredRows) -> Iterator[str]:
     """For the columns that give most evidence."""
     columns = [c for c in inspection.columns.values() if c.kind != "ignore" and not c.words]
     columns = sorted(columns, key=lambda column: -column.importance)[:_MOST_COLUMNS]
@@ -33,7 +33,7 @@ def cards(inspection: Inspection, rows: Rows) -> Iterator[str]:
         yield markup.card(column.name, picture, note)
 
 
-def _sample(rows: Rows, names: list[str]) -> tuple[Array, Array]:
+def _sample(rows: StoredRows, names: list[str]) -> tuple[Array, Array]:
     """The classes, and the numbers in these columns, of a bounded number of rows."""
     positions, random = [rows.schema.names.index(name) for name in names], np.random.default_rng(0)
     y, values = [np.zeros(0, np.int32)], [np.zeros((0, len(names)))]
@@ -59,7 +59,7 @@ def _shares(values: list[str], classes: list[str], shares: Array) -> str:
     return markup.heat_map(values, classes, shares, lambda i, j: f"{100 * shares[i, j]:.0f}{sign}")
 
 
-def _numbers(values: Array, y: Array, rows: Rows, is_date: bool) -> str:
+def _numbers(values: Array, y: Array, rows: StoredRows, is_date: bool) -> str:
     y, values = y[~np.isnan(values)], values[~np.isnan(values)]
     if not len(values):
         return "<p>No values.</p>"

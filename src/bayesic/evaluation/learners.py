@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.evaluation.rows import Block, Rows
+from bayesic.evaluation.rows import Block, StoredRows
 from bayesic.families.binned import Binned
 from bayesic.families.family import Own, take
 from bayesic.families.moments import Moments
@@ -31,7 +31,7 @@ class Subtracting:
     A model that `on` returned is valid until the next call.
     """
 
-    def __init__(self, rows: Rows, statistics: Statistics) -> None:
+    def __init__(self, rows: StoredRows, statistics: Statistics) -> None:
         self.rows, self.model = rows, Model(statistics.settings)
         self.model.adopt(statistics)
         self._times = np.ones(rows.n_rows, np.uint8)
@@ -125,7 +125,7 @@ def _has_wild_values(family: Moments, some: Array) -> bool:
 class Refitting:
     """For models that do not subtract: refined ones, and those that throw rare words away."""
 
-    def __init__(self, rows: Rows, settings: Settings) -> None:
+    def __init__(self, rows: StoredRows, settings: Settings) -> None:
         prior, names = settings.class_prior, labels.spelled(rows.classes)
         if isinstance(prior, list) and len(prior) == len(names):  # a split may lack a class
             settings = replace(settings, class_prior=dict(zip(names, prior, strict=True)))
@@ -144,7 +144,7 @@ class Training(Data):
             yield replace(batch, classes=batch.classes[seen], y=y.astype(np.int32))
 
 
-def _training(rows: Rows, times: Array) -> Iterator[Batch]:
+def _training(rows: StoredRows, times: Array) -> Iterator[Batch]:
     for block, table in zip(rows.blocks, rows.tables, strict=True):
         weight = times[block.slots]
         if len(kept := np.flatnonzero(weight)):

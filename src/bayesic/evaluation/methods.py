@@ -14,7 +14,7 @@ from bayesic import threads
 from bayesic.arrays import Array
 from bayesic.evaluation.learners import Refitting, Subtracting
 from bayesic.evaluation.predictions import Log, Scored
-from bayesic.evaluation.rows import Block, Rows
+from bayesic.evaluation.rows import Block, StoredRows
 from bayesic.evaluation.splits import Plan, Splits
 from bayesic.families.family import Own
 from bayesic.model import labels, scores
@@ -37,7 +37,7 @@ class Method(ABC):
 
     approximate = False
 
-    def __init__(self, rows: Rows, plan: Plan, settings: Settings, classes: Array) -> None:
+    def __init__(self, rows: StoredRows, plan: Plan, settings: Settings, classes: Array) -> None:
         self.rows, self.plan, self.settings, self.classes = rows, plan, settings, classes
         self.log = Log()
         # How many predictions were for a class that their model had no row of.
@@ -100,7 +100,7 @@ class Method(ABC):
 class Testing(Method):
     """A trained model on other rows."""
 
-    def __init__(self, rows: Rows, plan: Plan, model: Model) -> None:
+    def __init__(self, rows: StoredRows, plan: Plan, model: Model) -> None:
         super().__init__(rows, plan, model.settings, labels.united(model.classes, rows.classes))
         self._model = model
 
@@ -117,7 +117,7 @@ class Testing(Method):
 class Resampling(Method):
     """Hold-out, k-fold and bootstrap."""
 
-    def __init__(self, rows: Rows, plan: Plan, settings: Settings) -> None:
+    def __init__(self, rows: StoredRows, plan: Plan, settings: Settings) -> None:
         super().__init__(rows, plan, settings, rows.classes)
         self.splits = Splits(plan, rows.class_sizes)
         self.learner: Subtracting | Refitting = (
@@ -146,7 +146,7 @@ class LeaveOneOut(Resampling):
 
     learner: Subtracting
 
-    def __init__(self, rows: Rows, plan: Plan, settings: Settings) -> None:
+    def __init__(self, rows: StoredRows, plan: Plan, settings: Settings) -> None:
         super().__init__(rows, replace(plan, folds=_TUNING_FOLDS), settings)
         statistics = self.learner.model.statistics
         self._cross_fitted = settings.tuned and not is_tiny(statistics)

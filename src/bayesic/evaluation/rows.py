@@ -33,7 +33,7 @@ class Block(NamedTuple):
     positions: Array
 
 
-class Rows:
+class StoredRows:
     """With `counting` settings, rows are also encoded, and counted in `statistics`."""
 
     def __init__(

@@ -20,7 +20,7 @@ from bayesic.evaluation.methods import (
     Testing,
 )
 from bayesic.evaluation.result import Evaluation
-from bayesic.evaluation.rows import Rows
+from bayesic.evaluation.rows import StoredRows
 from bayesic.evaluation.splits import Plan
 from bayesic.messages import BayesicError, log
 from bayesic.model import file, labels
@@ -94,7 +94,9 @@ def resample(
             "together. Use the method kfold, holdout or bootstrap."
         )
     subtracts = not (settings.refine or settings.bounded)
-    rows = Rows(*data.settle(settings), isinstance(data.X, Source), settings if subtracts else None)
+    rows = StoredRows(
+        *data.settle(settings), isinstance(data.X, Source), settings if subtracts else None
+    )
     if len(rows.classes) < 2:
         raise BayesicError(
             f"All rows have the label {listed(labels.spelled(rows.classes))}, so there is "
@@ -123,7 +125,7 @@ def resample(
 def score_trained(model: Model, data: Data) -> Evaluation:
     """Score a trained model on labelled rows."""
     batches = data.labelled(model.schema, model.classes)
-    rows = Rows(model.schema, batches, isinstance(data.X, Source), None)
+    rows = StoredRows(model.schema, batches, isinstance(data.X, Source), None)
     places = labels.places(rows.classes, model.classes)
     if (places < 0).all():
         raise BayesicError(
@@ -139,7 +141,7 @@ def score_trained(model: Model, data: Data) -> Evaluation:
     return _run(Testing(rows, Plan("test"), model), lambda done: None)
 
 
-def _has_learned(model: Model, rows: Rows) -> bool:
+def _has_learned(model: Model, rows: StoredRows) -> bool:
     batches = Training(rows, np.ones(rows.n_rows, np.uint8)).labelled(model.schema)
     found = tally(batches, model.schema, model.settings, sampled=False)
     with contextlib.suppress(BayesicError):

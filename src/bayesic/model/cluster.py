@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import copy
-import io
-import pickle
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -18,15 +15,14 @@ from typing import Any
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.families.family import State
 from bayesic.messages import BayesicError, log
-from bayesic.model import container, labels
+from bayesic.model import labels
 from bayesic.model.data import Data
 from bayesic.model.model import Model
+from bayesic.model.parcel import Parcel
 from bayesic.model.sample import MOST_ROWS, Sample
 from bayesic.model.schema import Schema
 from bayesic.model.settings import Settings
-from bayesic.model.statistics import Statistics
 from bayesic.model.tally import Tally, tally
 from bayesic.sources.arrow import strings
 from bayesic.sources.files import FileSource
@@ -36,51 +32,6 @@ from bayesic.sources.raw import Notes
 _FAN_IN = 8
 _SCHEMA_ROWS = 20_000
 _CONNECT_SECONDS = 5
-
-_unpacking = threading.Lock()
-
-
-class _Parcel:
-    """A value as compact bytes. Every `open` makes a copy, so Dask may rerun any task."""
-
-    def __init__(self, value: Any) -> None:
-        stream = io.BytesIO()
-        _Packer(stream, pickle.HIGHEST_PROTOCOL).dump(value)
-        self.packed = stream.getvalue()
-
-    def open(self) -> Any:
-        return pickle.loads(self.packed)
-
-    def model(self) -> Model:
-        """The model inside, opened once for all of a worker's threads."""
-        with _unpacking:
-            if not hasattr(self, "_model"):
-                model: Model = self.open()
-                model.adopt(model.statistics)
-                self._model = model
-        return self._model
-
-    def __getstate__(self) -> dict[str, bytes]:
-        return {"packed": self.packed}
-
-    def __sizeof__(self) -> int:
-        return len(self.packed)  # Dask places tasks and spills results by this
-
-
-class _Packer(pickle.Pickler):
-    """Packs statistics as a model file holds them: no hash tables, and counts in few bytes."""
-
-    def reducer_override(self, value: Any) -> Any:
-        if not isinstance(value, Statistics):
-            return NotImplemented
-        state = {name: container.narrow(array) for name, array in value.state().items()}
-        return _restored, (value.schema, value.settings, value.classes, state)
-
-
-def _restored(schema: Schema, settings: Settings, classes: Array, state: State) -> Statistics:
-    statistics = Statistics(schema, settings, classes)
-    statistics.restore(state)
-    return statistics
 
 
 @dataclass(frozen=True)
@@ -176,16 +127,16 @@ def _plan(model: Model, first: Data) -> _Plan:
     return _Plan(schema, settings, Sample.size_for(batch.table), batch.classes)
 
 
-def _tallied(plan: _Plan, share: _Share, report: _Report) -> _Parcel:
+def _tallied(plan: _Plan, share: _Share, report: _Report) -> Parcel:
     batches = share.labelled(plan.schema, plan.classes)
     counted = tally(batches, plan.schema, plan.settings, plan.settings.tuned, plan.sample_size)
     spellings = labels.spelled(counted.statistics.classes) if counted else []
-    return _Parcel(
+    return Parcel(
         replace(report, counted=counted, spellings=spellings, n_unlabelled=share.n_unlabelled)
     )
 
 
-def _merged(*parcels: _Parcel) -> _Parcel:
+def _merged(*parcels: Parcel) -> Parcel:
     total = _Report()
     for parcel in parcels:
         part: _Report = parcel.open()
@@ -196,7 +147,7 @@ def _merged(*parcels: _Parcel) -> _Parcel:
         total.spellings = list(dict.fromkeys(total.spellings + part.spellings))
         total.warnings |= part.warnings
         total.n_unlabelled += part.n_unlabelled
-    return _Parcel(total)
+    return Parcel(total)
 
 
 def _tree(parcels: list[Any]) -> Any:
@@ -273,10 +224,10 @@ def _head(part: tuple[Any, Any, Any]) -> list[Any]:
     return [given.head(_SCHEMA_ROWS) if hasattr(given, "iloc") else given for given in part[:2]]
 
 
-def _tally_partition(plan: _Plan, part: tuple[Any, Any, Any], number: int) -> _Parcel:
+def _tally_partition(plan: _Plan, part: tuple[Any, Any, Any], number: int) -> Parcel:
     X, y, weight = part
     if not len(X) or (weight is not None and not np.any(np.asarray(weight, float))):
-        return _Parcel(_Report())
+        return Parcel(_Report())
     try:
         return _tallied(plan, _Share(X, y, weight, _noted=True), _Report())
     except BayesicError as error:
@@ -336,7 +287,7 @@ def _tally_files(plan: _Plan, whole: FileSource, label: str | None, client: Any)
     return report
 
 
-def _tally_file(plan: _Plan, source: FileSource, label: str | None) -> _Parcel:
+def _tally_file(plan: _Plan, source: FileSource, label: str | None) -> Parcel:
     (given,) = source.inputs
     if not given.is_url and not given.path.exists():
         raise BayesicError(
@@ -363,13 +314,13 @@ def _mapped(function: Callable[[Model, Any], Any], model: Model, X: Any) -> Any:
 
     _check_frame(X)
     # As a task of its own the model goes to each worker once, and again if the worker is lost.
-    parcel = delayed(_Parcel(model), traverse=False)
+    parcel = delayed(Parcel(model), traverse=False)
     return X.map_partitions(
         _apply, function, parcel, meta=function(model, X._meta), enforce_metadata=False
     )
 
 
-def _apply(X: Any, function: Callable[[Model, Any], Any], parcel: _Parcel) -> Any:
+def _apply(X: Any, function: Callable[[Model, Any], Any], parcel: Parcel) -> Any:
     return function(parcel.model(), X)
 
 

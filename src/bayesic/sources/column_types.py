@@ -17,7 +17,7 @@ from bayesic.sources.contract import ColumnType, Request
 from bayesic.sources.dates import DAY_FIRST, MONTH_FIRST
 from bayesic.sources.masks import matches
 from bayesic.sources.numerals import PATTERNS, Notation
-from bayesic.sources.raw import Job, Notes, Options, Rows, quoted
+from bayesic.sources.raw import Job, Notes, Options, RawRows, quoted
 
 _SAMPLE = 2048
 _NOT_CODES = {"NA", "NO", "YES", "MALE", "TRUE", "NULL", "HIGH", "LOW"}
@@ -39,7 +39,10 @@ def is_prose(cells: Sequence[str]) -> bool:
 
 
 def settle(
-    batches: Iterable[Rows], known: Mapping[str, ColumnType | None], job: Job, separator: str = ""
+    batches: Iterable[RawRows],
+    known: Mapping[str, ColumnType | None],
+    job: Job,
+    separator: str = "",
 ) -> dict[str, ColumnType]:
     """The types to read these columns of one file with, leaving out any that is empty.
 
@@ -73,7 +76,7 @@ def parse_strings(
 
     Without `kind`, the type is inferred. Errors count rows from 0.
     """
-    rows = Rows({name: cells}, len(cells), lambda row: f"Row {row}", 1.0)
+    rows = RawRows({name: cells}, len(cells), lambda row: f"Row {row}", 1.0)
     found = settle([rows], {name: kind}, Job(Request(), Options(), Notes()))
     spelled = found.get(name, ColumnType("string"))
     return convert(cells, spelled, name, rows.where), kind or spelled
@@ -144,7 +147,7 @@ def _last_resort(finding: _Finding, name: str, job: Job, separator: str) -> Colu
     return _with_way(finding.kind, ".")
 
 
-def _examine(rows: Rows, name: str, known: ColumnType | None, job: Job) -> _Finding | None:
+def _examine(rows: RawRows, name: str, known: ColumnType | None, job: Job) -> _Finding | None:
     """What one batch shows about a column, or None if it is empty there."""
     column = rows.column(name)
     as_strings = known is not None and known.cells == "string"

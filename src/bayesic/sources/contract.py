@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Cells = Literal["number", "date", "string", "text"]
+CellType = Literal["number", "date", "string", "text"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class ColumnType:
     `spelling` settles what a later file may leave ambiguous, such as day-first dates.
     """
 
-    cells: Cells
+    cells: CellType
     spelling: str = ""
 
 

@@ -18,7 +18,7 @@ from bayesic.sources import limits
 from bayesic.sources.arrow import strings
 from bayesic.sources.inputs import Input
 from bayesic.sources.markup import visible_text
-from bayesic.sources.raw import Job, RawTable, Rows, match
+from bayesic.sources.raw import Job, RawRows, RawTable, match
 
 
 def read_feed(feed: Input, job: Job) -> RawTable:
@@ -54,7 +54,7 @@ def read_feed(feed: Input, job: Job) -> RawTable:
     texts = list(columns)
     columns["link"] = strings(entry.get("link") for entry in entries)
     columns["label"] = strings([feed.name] * len(entries))
-    rows = Rows(columns, len(entries), lambda row: f"{feed.name}, entry {row + 1}", 1.0)
+    rows = RawRows(columns, len(entries), lambda row: f"{feed.name}, entry {row + 1}", 1.0)
     return RawTable(feed.name, list(columns), iter([rows]), "label", texts, ["link", "label"])
 
 

@@ -14,7 +14,7 @@ from bayesic.sources.contract import Reading, Request, Source
 from bayesic.sources.folders import files_in, read_folder
 from bayesic.sources.inputs import Input
 from bayesic.sources.mail.mailboxes import is_mail
-from bayesic.sources.raw import Job, Notes, Options, RawTable, Rows, listed, match, quoted
+from bayesic.sources.raw import Job, Notes, Options, RawRows, RawTable, listed, match, quoted
 from bayesic.sources.reading import read_tables
 
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -75,7 +75,7 @@ class TypedSource(Source):
                 f"The model has no column {listed(unknown)}. Its columns are {listed(known)}."
             )
         columns = {names[name]: strings([value]) for name, value in self.values.items()}
-        rows = Rows(columns, 1, lambda row: "The values given", 1.0)
+        rows = RawRows(columns, 1, lambda row: "The values given", 1.0)
         job = Job(request, Options(), Notes())
         return read_tables([lambda: RawTable("The values given", known, iter([rows]))], job)
 

@@ -8,7 +8,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources import inputs
 from bayesic.sources.arrow import strings
 from bayesic.sources.inputs import Input, explained, guess_encoding
-from bayesic.sources.raw import Job, RawTable, Rows, check_row_size, quoted
+from bayesic.sources.raw import Job, RawRows, RawTable, check_row_size, quoted
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "_success"}
 
@@ -56,14 +56,14 @@ def read_folder(folder: Input, job: Job, is_class: bool) -> RawTable:
         paths = nested
     column, own_name = job.sole_text or "text", folder.path.resolve().name
 
-    def batch(documents: dict[Path, str | None], done: float) -> Rows:
+    def batch(documents: dict[Path, str | None], done: float) -> RawRows:
         places = [os.path.join(folder.name, path) for path in documents]
         labels = (path.parts[0] if len(path.parts) > 1 else own_name for path in documents)
         columns = {"label": strings(labels), "path": strings(places)}
         columns[column] = strings(documents.values())
-        return Rows(columns, len(places), places.__getitem__, done)
+        return RawRows(columns, len(places), places.__getitem__, done)
 
-    def rows() -> Iterator[Rows]:
+    def rows() -> Iterator[RawRows]:
         documents: dict[Path, str | None] = {}
         size = 0
         for count, path in enumerate(paths, 1):

@@ -13,7 +13,7 @@ from bayesic.arrays import Array
 from bayesic.messages import BayesicError
 from bayesic.sources.arrow import as_mask, booleans, strings
 from bayesic.sources.header import Layout, Sample, find_layout, is_figure
-from bayesic.sources.raw import Job, RawTable, Rows, check_width, quoted
+from bayesic.sources.raw import Job, RawRows, RawTable, check_width, quoted
 
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum(me)?:?|gesamt|合计|总计|合計")
 
@@ -46,7 +46,7 @@ def table_of(name: str, grids: Iterator[Grid], job: Job, separator: str = "") ->
     return RawTable(name, names, rows, layout.label, separator=separator)
 
 
-def _rows(name: str, grid: Grid, layout: Layout, job: Job, separator: str) -> Rows:
+def _rows(name: str, grid: Grid, layout: Layout, job: Job, separator: str) -> RawRows:
     numbers = grid.first_row + np.arange(len(grid.columns[0]))
     keep = numbers > layout.skip
     empty = _empty(grid.columns)
@@ -89,7 +89,7 @@ def _rows(name: str, grid: Grid, layout: Layout, job: Job, separator: str) -> Ro
         columns[text] = _joined(columns[text], cells, separator)
         note = f"{where(row)} runs on past column {quoted(text)}; such rows were joined up again."
         job.notes.warn(note, f"{name} runs on")
-    return Rows(columns, len(numbers), where, grid.done)
+    return RawRows(columns, len(numbers), where, grid.done)
 
 
 def _joined(text: pa.Array, rest: pa.Array, separator: str) -> pa.Array:

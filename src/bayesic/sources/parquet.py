@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from bayesic.sources import inputs
 from bayesic.sources.arrow import whole
 from bayesic.sources.inputs import Input, explained
-from bayesic.sources.raw import Job, RawTable, Rows, check_width
+from bayesic.sources.raw import Job, RawRows, RawTable, check_width
 
 
 def read_parquet(file: Input, job: Job) -> RawTable:
@@ -19,7 +19,7 @@ def read_parquet(file: Input, job: Job) -> RawTable:
     n_bytes = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
     row_bytes = max(n_bytes // max(1, about.num_rows), 8 * len(names), 1)
 
-    def rows() -> Iterator[Rows]:
+    def rows() -> Iterator[RawRows]:
         start = 0
         with explained(file.name), pa.OSFile(str(file.path)) as handle:
             stored = pq.ParquetFile(handle, buffer_size=1 << 20, pre_buffer=False)
@@ -30,7 +30,7 @@ def read_parquet(file: Input, job: Job) -> RawTable:
 
                 start += batch.num_rows
                 columns = _flat(pa.Table.from_batches([batch]))
-                yield Rows(columns, batch.num_rows, where, start / about.num_rows)
+                yield RawRows(columns, batch.num_rows, where, start / about.num_rows)
 
     # pandas stores a shuffled index as a column, which says where a row once stood.
     extras = [name for name in names if name.startswith("__index_level_")]

@@ -75,7 +75,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RawRows:
     """Some rows, as written. A column that none of them fills may be absent."""
 
     columns: Mapping[str, pa.Array]
@@ -93,7 +93,7 @@ class RawTable:
 
     name: str
     names: Sequence[str]
-    rows: Iterator[Rows]
+    rows: Iterator[RawRows]
     # Where the form itself says which column holds the labels.
     label: str | None = None
     # Columns that are free text whatever they hold, and columns that are only there to be kept.

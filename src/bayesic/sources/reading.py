@@ -10,7 +10,7 @@ from bayesic.sources.cells import MARKED_NA, as_written, convert
 from bayesic.sources.column_types import settle
 from bayesic.sources.contract import Chunk, ColumnType, Reading
 from bayesic.sources.labels import Labels
-from bayesic.sources.raw import LABEL_NAMES, Job, RawTable, Rows, listed, match, quoted
+from bayesic.sources.raw import LABEL_NAMES, Job, RawRows, RawTable, listed, match, quoted
 
 Opener = Callable[[], RawTable]
 
@@ -19,7 +19,7 @@ Opener = Callable[[], RawTable]
 class _Part:
     """One file, ready to be read."""
 
-    rows: Iterator[Rows]
+    rows: Iterator[RawRows]
     # This file's name for each column, and how it spells each. Empty columns may have no type.
     names: Mapping[str, str]
     types: Mapping[str, ColumnType]
@@ -107,7 +107,7 @@ def _prepare(
         job.notes.warn(f"{table.name}: left out {listed(unused)}, which the first file lacks.")
     head = list(islice(table.rows, 1))
 
-    def batches() -> Iterator[Rows]:
+    def batches() -> Iterator[RawRows]:
         yield from head
         # Looking further ahead takes a pass of its own, so that memory stays bounded.
         if head and head[0].done != 1:
@@ -122,13 +122,13 @@ def _prepare(
     return _Part(chain(_drained(head), table.rows), names, types, label)
 
 
-def _drained(batches: list[Rows]) -> Iterator[Rows]:
+def _drained(batches: list[RawRows]) -> Iterator[RawRows]:
     while batches:
         yield batches.pop(0)
 
 
 def _chunk(
-    rows: Rows, part: _Part, types: Mapping[str, ColumnType], labels: Labels | None, job: Job
+    rows: RawRows, part: _Part, types: Mapping[str, ColumnType], labels: Labels | None, job: Job
 ) -> Chunk:
     columns = {
         name: convert(rows.column(part.names[name]), part.types.get(name, kind), name, rows.where)

@@ -15,7 +15,7 @@ from bayesic.sources import inputs, limits
 from bayesic.sources.arrow import strings, whole
 from bayesic.sources.cells import spelled
 from bayesic.sources.inputs import Block, Input
-from bayesic.sources.raw import Job, RawTable, Rows, check_row_size, check_width, match, quoted
+from bayesic.sources.raw import Job, RawRows, RawTable, check_row_size, check_width, match, quoted
 
 Batch = tuple[dict[str, pa.Array], int, float]
 
@@ -38,7 +38,7 @@ def read_json(file: Input, job: Job) -> RawTable:
             if len(match(wanted, names)) == len(wanted):
                 break
 
-    def rows() -> Iterator[Rows]:
+    def rows() -> Iterator[RawRows]:
         start = 1
         for columns, n_rows, done in chain([first], batches):
             for name in () if job.request.closed else columns.keys() - set(names):
@@ -46,7 +46,7 @@ def read_json(file: Input, job: Job) -> RawTable:
                     f"{file.name}: the key {quoted(name)} first appears after record "
                     f"{first[1]:,}, and was left out. Put it in the first record to use it."
                 )
-            yield Rows(columns, n_rows, _namer(file.name, start), done)
+            yield RawRows(columns, n_rows, _namer(file.name, start), done)
             start += n_rows
 
     return RawTable(file.name, names, rows())

@@ -29,7 +29,7 @@ from bayesic.model.model import Model
 _LISTED = 100
 
 
-class Tables(NamedTuple):
+class ValueTables(NamedTuple):
     """Some words, values or bins, with a line for each in tables of (n, n_classes)."""
 
     vocabulary: list[str]
@@ -38,8 +38,8 @@ class Tables(NamedTuple):
     evidence: Array
 
 
-def _no_tables(most: int | None) -> Tables:
-    return Tables([], *np.zeros((3, 0, 0)))
+def _no_tables(most: int | None) -> ValueTables:
+    return ValueTables([], *np.zeros((3, 0, 0)))
 
 
 @dataclass(eq=False)
@@ -62,10 +62,10 @@ class ColumnSummary:
     size: int = 0
     is_date: bool = field(default=False, repr=False)
     # Makes the tables for so many of the commonest words or values, or for all.
-    tables: Callable[[int | None], Tables] = field(default=_no_tables, repr=False)
+    tables: Callable[[int | None], ValueTables] = field(default=_no_tables, repr=False)
 
     @cached_property
-    def _whole(self) -> Tables:
+    def _whole(self) -> ValueTables:
         return self.tables(None)
 
     @property
@@ -88,7 +88,7 @@ class ColumnSummary:
         """What one occurrence adds to each class's score, before a text's length is allowed for."""
         return self._whole.evidence
 
-    def listed(self, top: int) -> Tables:
+    def listed(self, top: int) -> ValueTables:
         """The tables as they are written out: for the commonest words or values."""
         return self.tables(max(top, _LISTED))
 
@@ -142,7 +142,7 @@ class _BinTables:
     evidence: Array
     is_date: bool
 
-    def __call__(self, most: int | None) -> Tables:
+    def __call__(self, most: int | None) -> ValueTables:
         """With more bins than `most`, neighbours are joined, and their evidence is averaged."""
         sizes, edges = self.bins.sizes, self.bins.edges
         last = cuts(sizes[1:], most or len(sizes))
@@ -153,7 +153,9 @@ class _BinTables:
         filled = counts.any(1)
         counts, evidence = counts[filled], evidence[filled]
         shares = counts / self.bins.class_rows.clip(1e-300)
-        return Tables(names[filled].tolist(), counts, shares, evidence / counts.sum(1)[:, None])
+        return ValueTables(
+            names[filled].tolist(), counts, shares, evidence / counts.sum(1)[:, None]
+        )
 
 
 def _ranges(edges: list[float], is_date: bool) -> list[str]:
@@ -213,7 +215,7 @@ class _CountTables:
             known = np.flatnonzero(family.known(view, order))
             self.parts.append(_Part(view, known, features.presence(family, view, order), zeros))
 
-    def __call__(self, most: int | None) -> Tables:
+    def __call__(self, most: int | None) -> ValueTables:
         """Words before pairs, each in the order of spelling, as in `vectorize`."""
         totals = np.concatenate([part.view.totals[part.entries] for part in self.parts])
         chosen = np.zeros(len(totals), bool)
@@ -230,4 +232,4 @@ class _CountTables:
             evidence.append(scores.joint_at_zero(part.evidence.dense(entries), zeros))
         every, logs = np.concatenate(counts), np.concatenate(evidence)
         shares = np.exp(self._sign * logs) if self._sign else every / self._totals
-        return Tables(vocabulary, every, shares, logs)
+        return ValueTables(vocabulary, every, shares, logs)

@@ -1,6 +1,6 @@
 """`refine=True`: extra evidence that is fitted to the rows together. See docs/refinement.md."""
 
 from bayesic.model.refine.fitting import refine
-from bayesic.model.refine.refinement import Refinement, Terms
+from bayesic.model.refine.refinement import Refinement
 
-__all__ = ["Refinement", "Terms", "refine"]
+__all__ = ["Refinement", "refine"]

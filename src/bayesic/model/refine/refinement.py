@@ -17,7 +17,7 @@ from bayesic.model.statistics import Encoded, sections
 from bayesic.text.bag import Bag
 
 
-class Terms(NamedTuple):
+class ExtraEvidence(NamedTuple):
     """Some rows' extra evidence, split so that it adds up.
 
     features : by (index of the family, order of its table): each row's features that have
@@ -49,14 +49,14 @@ class Refinement:
         if self.pairs:
             out += self.pairs.evidence(self.pairs.cells.locate(encoded))
 
-    def terms(self, encoded: Encoded) -> Terms:
+    def terms(self, encoded: Encoded) -> ExtraEvidence:
         features = {
             (index, order): terms
             for index, words in self.words.items()
             for order, terms in enumerate(words.terms(encoded[index]))
         }
         columns = self.pairs.terms(self.pairs.cells.locate(encoded)) if self.pairs else {}
-        return Terms(features, columns)
+        return ExtraEvidence(features, columns)
 
     def describe(self) -> dict[str, Any]:
         """What was fitted, in forms that JSON can hold. The most promising terms come first."""
