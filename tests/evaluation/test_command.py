@@ -36,6 +36,25 @@ def test_a_saved_model_and_a_report(tmp_path, capsys):
     assert "dalmation" in page.read_text("utf-8")
 
 
+def test_a_report_replaces_no_other_kind_of_file(tmp_path, capsys):
+    table = tmp_path / "first.csv"
+    table.write_text("x,label\n1,a\n")
+    assert run([*LEAVE_ONE_OUT, "--report", str(table)]) == 1
+    assert "not a report" in capsys.readouterr().err
+    assert table.read_text() == "x,label\n1,a\n"
+
+
+def test_only_its_owner_may_read_a_report_on_mail(tmp_path, capsys):
+    letter = "From a@b.example Mon Jan  1 00:00:00 2024\nFrom: a@b.example\nSubject: {}\n\n{}\n\n"
+    for label, words in {"ham": "lunch at noon", "spam": "cheap pills"}.items():
+        (tmp_path / f"{label}.mbox").write_text("".join(letter.format(i, words) for i in range(9)))
+    page = tmp_path / "r.html"
+    page.touch(0o644)
+    printed(capsys, "evaluate", *sorted(tmp_path.glob("*.mbox")), "--folds", 3, "--report", page)
+    assert "pills" in page.read_text("utf-8")
+    assert page.stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

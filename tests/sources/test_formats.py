@@ -1,4 +1,7 @@
+import bz2
+import gzip
 import json
+import lzma
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -150,6 +153,12 @@ def test_a_folder_of_tables(tmp_path, collect):
     for i in (1, 2):
         (tmp_path / f"part{i}.csv").write_text(f"x,label\n{i},a\n")
     assert collect(read(tmp_path)).columns == {"x": [1, 2]}
+
+
+def test_a_folder_of_compressed_tables(tmp_path, collect):
+    for i, (suffix, module) in enumerate({"gz": gzip, "bz2": bz2, "xz": lzma}.items()):
+        (tmp_path / f"{i}.csv.{suffix}").write_bytes(module.compress(b"x,label\n%d,a\n" % i))
+    assert collect(read(tmp_path)).columns == {"x": [0, 1, 2]}
 
 
 def test_a_path_that_is_not_there(tmp_path):

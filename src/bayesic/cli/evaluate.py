@@ -14,6 +14,7 @@ from bayesic.cli.options import (
     Paths,
     ReadOptions,
     ResultFormat,
+    check_kind,
     check_output,
     option,
 )
@@ -159,6 +160,7 @@ def compare(
 def _check_report(report: Path | None, inputs: list[str]) -> None:
     if report:
         check_output(report, inputs)
+        check_kind(report, "report", (".html", ".htm"), b"<!doctype html>")
         from bayesic.evaluation import plots  # noqa: F401  (says at once if matplotlib is missing)
 
 

@@ -219,14 +219,18 @@ def check_output(path: Path, inputs: Sequence[str] = ()) -> None:
 
 
 def check_model_output(path: Path, inputs: Sequence[str] = ()) -> None:
-    """Also refuse to replace another kind of file, as `bayesic train -o *.csv` would."""
     from bayesic.model.container import MAGIC
 
     check_output(path, inputs)
-    if path.exists() and path.suffix != ".bayes":
+    check_kind(path, "model", (".bayes",), MAGIC)
+
+
+def check_kind(path: Path, kind: str, suffixes: Sequence[str], start: bytes) -> None:
+    """Refuse to replace another kind of file, as `bayesic train -o *.csv` would."""
+    if path.exists() and path.suffix not in suffixes:
         with path.open("rb") as file:
-            if not MAGIC.startswith(file.read(len(MAGIC))):
-                raise BayesicError(f"{path} exists and is not a model. Choose another name.")
+            if not start.startswith(file.read(len(start))):
+                raise BayesicError(f"{path} exists and is not a {kind}. Choose another name.")
 
 
 def grouped(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -66,8 +66,8 @@ class Mistake(NamedTuple):
 class Evaluation(Shown):
     """Measures of predictions for rows that their model had not learned, pooled over splits."""
 
-    def __init__(self, method: Method) -> None:
-        self._method, self._log = method, method.log
+    def __init__(self, method: Method, private: bool) -> None:
+        self._method, self._log, self._private = method, method.log, private
         self.method, self.classes = method.plan.method, method.classes
         # Might refitting without each row give slightly other predictions?
         self.approximate = method.approximate
@@ -266,7 +266,11 @@ class Evaluation(Shown):
         """Write one self-contained HTML page, with plots. It quotes the rows that were mistaken."""
         from bayesic.evaluation.report import page
 
-        Path(path).write_text(page(self, title), "utf-8", "backslashreplace")
+        html, file = page(self, title), Path(path)
+        if self._private and (file.is_file() or not file.exists()):
+            file.touch(0o600)
+            file.chmod(0o600)
+        file.write_text(html, "utf-8", "backslashreplace")
 
     def sheets(self, top: int | None = None) -> list[Sheet]:
         return summary.sheets(self, top)

@@ -113,7 +113,8 @@ def resample(
             )
         plan = replace(plan, folds=rows.n_rows)
     in_one_pass = plan.method == "loo" and subtracts
-    result = _run((LeaveOneOut if in_one_pass else Resampling)(rows, plan, settings), progress)
+    method = (LeaveOneOut if in_one_pass else Resampling)(rows, plan, settings)
+    result = _run(method, progress, data.private)
     if plan.method == "loo" and result.accuracy < 1 / len(rows.classes):
         log.warning(
             "The accuracy is below chance. Where columns say little, leaving a row out tips the "
@@ -138,7 +139,9 @@ def score_trained(model: Model, data: Data) -> Evaluation:
             "These are the rows that the model learned, so the figures flatter it. "
             "Give it other rows, or use the method kfold."
         )
-    return _run(Testing(rows, Plan("test"), model), lambda done: None)
+    return _run(
+        Testing(rows, Plan("test"), model), lambda done: None, data.private or model.private
+    )
 
 
 def _has_learned(model: Model, rows: StoredRows) -> bool:
@@ -152,7 +155,7 @@ def _has_learned(model: Model, rows: StoredRows) -> bool:
     return False
 
 
-def _run(method: Method, progress: Progress) -> Evaluation:
+def _run(method: Method, progress: Progress, private: bool) -> Evaluation:
     method.run(progress)
     if not method.log.n_rows:
         raise BayesicError("No row was left out of any sample. Give more rows of each class.")
@@ -161,4 +164,4 @@ def _run(method: Method, progress: Progress) -> Evaluation:
             f"{counted(method.n_unlearned, 'prediction')} could not be right, since the model had "
             "learned no row of the class. They count as mistakes, with probability 0."
         )
-    return Evaluation(method)
+    return Evaluation(method, private)

@@ -12,7 +12,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources.arrow import strings
 from bayesic.sources.contract import Reading, Request, Source
 from bayesic.sources.folders import files_in, read_folder
-from bayesic.sources.inputs import Input
+from bayesic.sources.inputs import Input, suffix_of
 from bayesic.sources.mail.mailboxes import is_mail
 from bayesic.sources.raw import Job, Notes, Options, RawRows, RawTable, listed, match, quoted
 from bayesic.sources.reading import read_tables
@@ -115,7 +115,7 @@ def _parts(given: Input) -> list[Input]:
         paths = files_in(given.path)
         if paths and all(path.parent == given.path for path in paths):
             names = [os.path.join(given.name, path.name) for path in paths]
-            if all(name.lower().removesuffix(".gz").endswith(_TABLES) for name in names):
+            if all(suffix_of(name) in _TABLES for name in names):
                 return [Input(name) for name in names]
     return [given]
 

@@ -55,8 +55,7 @@ class Input:
 
     @property
     def suffix(self) -> str:
-        """The extension, in lower case, under that of any compression."""
-        return Path(re.sub(r"\.(gz|bz2|xz)$", "", self.name.lower())).suffix
+        return suffix_of(self.name)
 
     def blocks(self, size: int | None = None) -> Iterator[tuple[bytearray, float]]:
         """The decompressed bytes, each block with the share of the file read so far."""
@@ -116,6 +115,11 @@ class Input:
             f"{self.name}, line {line}: this is not {encoding} text. "
             "Name the file's encoding with --encoding, or save it again as UTF-8."
         )
+
+
+def suffix_of(name: str) -> str:
+    """The extension, in lower case, under that of any compression."""
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
 
 
 @contextlib.contextmanager
