@@ -243,7 +243,6 @@ def serve(
     if not host:  # which would mean every interface
         raise typer.BadParameter("give an address such as 127.0.0.1.", param_hint="--host")
 
-    import asyncio
     import gc
 
     from bayesic.mail import listening
@@ -262,7 +261,7 @@ def serve(
     gc.set_threshold(2000)
     mode = int(socket_mode, 8)
     with listening.on_path(socket, mode) if socket else listening.on_port(host, port) as listener:
-        asyncio.run(Server(store, policy).serve(listener))
+        Server(store, policy, listener).serve()
 
 
 def _or_pipe(paths: list[str] | None) -> list[str]:

@@ -1,7 +1,11 @@
 """Score messages with a model."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
+
+from bayesic.families.features import Rows
 from bayesic.mail.ledger import CLASSES
 from bayesic.mail.verdicts import COST_RATIO, UNSURE, Cutoffs, Verdict
 from bayesic.messages import BayesicError
@@ -9,6 +13,7 @@ from bayesic.model.model import Model
 from bayesic.sources.mail.columns import COLUMNS, Message
 from bayesic.sources.mail.source import cells
 from bayesic.sources.table import Table
+from bayesic.text.bag import Bag
 
 # Fewer good messages cannot vouch for odds of COST_RATIO to one. Too little spam only lets more in.
 FEWEST_HAM, FEWEST_SPAM = COST_RATIO, 25
@@ -37,6 +42,17 @@ def shortfall(model: Model) -> str | None:
         f"The model has learned {sizes['ham']:,} ham and {sizes['spam']:,} spam. "
         f"Until it has {FEWEST_HAM} ham and {FEWEST_SPAM} spam, every verdict is unsure."
     )
+
+
+def prepare(model: Model) -> None:
+    """Tabulate every word's evidence now, as a model does once it has scored enough of them."""
+    if not model.is_empty:
+        families: Any = model.statistics.families
+        unknown = [
+            Rows([Bag(np.array([0, n]), np.full(n, -1, np.int32)) for n in family.features.sizes])
+            for family in families
+        ]
+        model.score(unknown, np.zeros((1, len(model.classes))))
 
 
 def judge(model: Model, messages: Sequence[Message], cutoffs: Cutoffs) -> list[Verdict]:

@@ -27,7 +27,7 @@ def on_path(path: Path, mode: int) -> Iterator[socket.socket]:
         finally:
             os.umask(umask)
         try:
-            listener.listen()
+            listener.listen(socket.SOMAXCONN)
             yield listener
         finally:
             path.unlink(missing_ok=True)
@@ -36,7 +36,7 @@ def on_path(path: Path, mode: int) -> Iterator[socket.socket]:
 def on_port(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        return socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
     except OSError as error:
         raise _refused(f"{host}:{port}", error, "another --port, or --socket") from None
 

@@ -3,6 +3,7 @@
 import re
 import zlib
 from dataclasses import dataclass
+from typing import IO
 
 from bayesic.mail.marking import marked, status
 from bayesic.mail.verdicts import REQUIRED, Verdict
@@ -11,6 +12,7 @@ from bayesic.mail.verdicts import REQUIRED, Verdict
 EX_DATAERR, EX_UNAVAILABLE, EX_TEMPFAIL, EX_PROTOCOL = 65, 69, 75, 76
 
 PONG = b"SPAMD/1.5 0 PONG\r\n"
+_MOST_HEADERS, _LINE_BYTES = 64, 8192
 _COMMAND = re.compile(
     rb"(CHECK|SYMBOLS|REPORT|REPORT_IFSPAM|PROCESS|HEADERS|TELL|PING|SKIP) SPAMC/(\d)\.(\d\d?)\s*"
 )
@@ -30,16 +32,22 @@ class Request:
     headers: dict[str, str]
 
     @classmethod
-    def starting(cls, line: bytes) -> "Request":
-        if not (found := _COMMAND.fullmatch(line)):
+    def read(cls, stream: IO[bytes]) -> "Request":
+        """The command and its headers."""
+        if not (found := _COMMAND.fullmatch(stream.readline(_LINE_BYTES))):
             raise Refusal(EX_PROTOCOL, "Bad header line")
-        return cls(found[1].decode(), (int(found[2]), int(found[3])), {})
-
-    def add_header(self, line: bytes) -> None:
-        name, colon, value = line.decode("latin-1").lower().partition(":")
-        if not colon:
-            raise Refusal(EX_PROTOCOL, "Bad header line")
-        self.headers[name.strip()] = value.strip()
+        request = cls(found[1].decode(), (int(found[2]), int(found[3])), {})
+        # No blank line follows these.
+        if request.command == "SKIP" or (request.command == "PING" and request.version < (1, 5)):
+            return request
+        for _ in range(_MOST_HEADERS):
+            if not (line := stream.readline(_LINE_BYTES)).strip():
+                return request
+            name, colon, value = line.decode("latin-1").lower().partition(":")
+            if not colon or not value.endswith("\n"):
+                raise Refusal(EX_PROTOCOL, "Bad header line")
+            request.headers[name.strip()] = value.strip()
+        raise Refusal(EX_PROTOCOL, "Too many headers")
 
     def length(self, most: int) -> int | None:
         """The size of the body, which old clients do not give."""
@@ -47,21 +55,26 @@ class Request:
             return None
         if not re.fullmatch(r"[0-9]{1,18}", given):
             raise Refusal(EX_PROTOCOL, "Bad Content-length")
-        check_size(int(given), most)
+        _check_size(int(given), most)
         return int(given)
 
-    def message(self, body: bytes, most: int) -> bytes:
+    def read_message(self, stream: IO[bytes], most: int) -> bytes:
+        length = self.length(most)
+        body = stream.read(most + 1 if length is None else length)
+        if length not in (None, len(body)):
+            raise Refusal(EX_PROTOCOL, "Content-length mismatch")
+        _check_size(len(body), most)
         if "compress" not in self.headers:
             return body
         if self.headers["compress"] != "zlib":
             raise Refusal(EX_PROTOCOL, "Unknown compression")
-        stream = zlib.decompressobj()
+        packed = zlib.decompressobj()
         try:
-            raw = stream.decompress(body, most + 1)
+            raw = packed.decompress(body, most + 1)
         except zlib.error:
             raise Refusal(EX_DATAERR, "Damaged compressed message") from None
-        check_size(len(raw), most)
-        if not stream.eof:
+        _check_size(len(raw), most)
+        if not packed.eof:
             raise Refusal(EX_DATAERR, "Damaged compressed message")
         return raw
 
@@ -100,7 +113,7 @@ def told(lesson: str | None, changed: bool) -> bytes:
     return _ok([f"{'DidSet' if lesson else 'DidRemove'}: local"] if changed else [])
 
 
-def check_size(size: int, most: int) -> None:
+def _check_size(size: int, most: int) -> None:
     if size > most:
         raise Refusal(EX_DATAERR, f"Message is over the limit of {most} bytes")
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from bayesic.mail.judging import class_sizes, judge
+from bayesic.mail.judging import class_sizes, judge, prepare
 from bayesic.mail.teaching import Outcome, new_model, teach
 from bayesic.mail.verdicts import Cutoffs, Verdict
 from bayesic.messages import BayesicError, log
@@ -18,7 +18,7 @@ Lesson = tuple[Message, str]
 
 
 class Store:
-    """One thread may judge while another teaches."""
+    """Any threads may judge while one teaches."""
 
     def __init__(self, path: Path, create: bool) -> None:
         self.path, self._create = path, create
@@ -28,6 +28,7 @@ class Store:
         self._loaded: object = ()
         self._unreadable: object = ()
         self._refresh()
+        prepare(self.model)
 
     def judge(self, message: Message, cutoffs: Cutoffs) -> Verdict:
         with self._turn:

@@ -1,12 +1,11 @@
 """Find the messages in files, mboxes, Maildirs and folders of them."""
 
-import functools
 import os
 import re
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
-from bayesic.sources.folders import files_in
 from bayesic.sources.inputs import Input, explained
 from bayesic.sources.raw import check_row_size
 
@@ -45,40 +44,45 @@ def is_mail(path: Path) -> bool:
         return looks_like_mail(bytes(start), usual_headers=2)
     if is_maildir(path):
         return True
-    files = [file for file, _ in mail_files(path)]
-    some = [file for file in files[:: len(files) // 9 + 1] if file.stat().st_size]
-    return 2 * sum(map(is_mail, some)) > len(some)
+    files = [file for file, _ in mail_files(str(path))]
+    some = [file for file in files[:: len(files) // 9 + 1] if os.path.getsize(file)]
+    return 2 * sum(is_mail(Path(file)) for file in some) > len(some)
 
 
 def is_maildir(folder: Path) -> bool:
     return (folder / "cur").is_dir() and ((folder / "new").is_dir() or (folder / "tmp").is_dir())
 
 
-def mail_files(folder: Path) -> Iterator[tuple[Path, bool]]:
+def mail_files(folder: str, above: tuple[str, ...] = ()) -> Iterator[tuple[str, bool]]:
     """The files that may hold mail, each with whether it is a Maildir's, and so one message.
 
     A Maildir's indexes, its unfinished deliveries and its dotted subfolders are passed over.
     """
-
-    @functools.cache
-    def role(directory: str) -> str:
-        parent = Path(directory)
-        if is_maildir(parent):
-            return "tmp"
-        return parent.name if is_maildir(parent.parent) else ""
-
-    for file in files_in(folder):
+    if (real := os.path.realpath(folder)) in above:  # a link back to a folder above
+        return
+    with explained(folder), os.scandir(folder) as listing:
+        entries = sorted(listing, key=attrgetter("name"))
+    if is_maildir(Path(folder)):
+        entries = [entry for entry in entries if entry.is_dir() and entry.name != "tmp"]
+    single = os.path.basename(real) in ("cur", "new") and is_maildir(Path(real).parent)
+    for entry in entries:
         # Thunderbird keeps an index beside each mbox.
-        if (kind := role(os.path.dirname(file))) != "tmp" and not file.name.endswith(".msf"):
-            yield file, kind in ("cur", "new")
+        if entry.name.startswith(".") or entry.name.endswith(".msf"):
+            continue
+        if entry.is_file():
+            yield entry.path, single
+        elif entry.is_dir():
+            yield from mail_files(entry.path, (*above, real))
 
 
-def messages_in(path: Path, name: str, single: bool) -> Iterator[tuple[bytes, float]]:
+def messages_in(path: str, name: str, single: bool) -> Iterator[tuple[bytes, float]]:
     """A file's messages, each with the share of the file that has been read."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            data = file.read(_START_BYTES)
-            is_whole = not file.read(1)
+        file = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            data, is_whole = os.read(file, _START_BYTES), not os.read(file, 1)
+        finally:
+            os.close(file)
     except OSError as error:
         if single and isinstance(error, FileNotFoundError):  # a mail reader has just moved it
             return iter([])
@@ -86,7 +90,7 @@ def messages_in(path: Path, name: str, single: bool) -> Iterator[tuple[bytes, fl
             raise
     if is_whole and not data.startswith(_PACKED):
         return _split(iter([(data, 1.0)]), name, single)
-    return _split(Input(str(path)).blocks(), name, single)
+    return _split(Input(path).blocks(), name, single)
 
 
 def _split(

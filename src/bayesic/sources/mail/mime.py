@@ -11,7 +11,8 @@ MAX_NESTING = 20
 MAX_PARTS = 200
 _HEAD_BYTES, _HEADER_BYTES, _BODY_BYTES = 1_000_000, 4000, 10_000_000
 
-_NAME = re.compile(rb"[!-9;-~]+")
+_FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:(.*+)")
+_STRAY = re.compile(rb"\n(?![!-9;-~]++[ \t]*+:|From )(.++)")
 _PARAMETER = re.compile(rb';\s*([\w-]+)(\*[*\d]{0,3}|)\s*=\s*(?:"([^"]*)|([^;\s]*))')
 _TYPE = re.compile(rb"[\w.+-]+/[\w.+-]+")
 
@@ -43,17 +44,15 @@ class Part:
 def read_part(data: bytes, known: frozenset[bytes]) -> Part:
     """Split data whose lines end in LF. Only the headers in `known` are kept."""
     head, _, body = (b"", b"", data[1:]) if data[:1] == b"\n" else data.partition(b"\n\n")
+    head = b"\n" + head[:_HEAD_BYTES].replace(b"\n\t", b" ").replace(b"\n ", b" ")
     headers: dict[bytes, list[bytes]] = {}
-    stray = []
-    for line in head[:_HEAD_BYTES].replace(b"\n\t", b" ").replace(b"\n ", b" ").split(b"\n"):
-        name, colon, value = line.partition(b":")
-        name = name.rstrip().lower()
-        if colon and name in known:
+    fields = _FIELD.findall(head)
+    for name, value in fields:
+        if (name := name.lower()) in known:
             headers.setdefault(name, []).append(value.strip()[:_HEADER_BYTES])
-        elif not (colon and _NAME.fullmatch(name)) and not line.startswith(b"From "):
-            stray.append(line)
-    if any(stray):  # text with no blank line before it, which mail readers show
-        body = b"\n".join([*stray, body])
+    # Mail readers show text that has no blank line before it.
+    if head.count(b"\n") > len(fields) + head.startswith(b"\nFrom "):
+        body = b"\n".join([*_STRAY.findall(head), body])
     content = headers.get(b"content-type", [b""])[0]
     described = content + b";" + headers.get(b"content-disposition", [b""])[0]
     parameters: dict[bytes, bytes] = {}

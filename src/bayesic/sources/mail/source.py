@@ -41,7 +41,7 @@ class Post(NamedTuple):
 
 
 class _File(NamedTuple):
-    path: Path
+    path: str
     name: str
     label: str
     single: bool = False
@@ -102,20 +102,16 @@ class MailSource(Source):
             for box in inner:
                 files += _under(Input(os.path.join(given.name, box.name)), box.name[1:])
             return files
-        files, skip = _under(given, _class_name(given.path)), len(given.path.parts)
-        loose = {file.path for file in files if len(file.path.parts) == skip + 1}
-        lone = {path for path in loose if not _is_mbox(path)}
-        if len(lone) == len(files):
-            return files
-        if lone:
-            self.notes.warn(f"{given.name}: left out {len(lone)} file(s) in no class's mailbox.")
-        return [
-            file._replace(
-                label=_class_name(file.path) if file.path in loose else file.path.parts[skip]
-            )
-            for file in files
-            if file.path not in lone
-        ]
+        files, skip = _under(given, _class_name(given.path)), len(os.path.join(given.path, ""))
+        classed = []
+        for file in files:
+            top, is_nested, _ = file.path[skip:].partition(os.sep)
+            if is_nested or _is_mbox(file.path):
+                classed.append(file._replace(label=top if is_nested else _class_name(Path(top))))
+        if 0 < len(classed) < len(files):
+            lone = len(files) - len(classed)
+            self.notes.warn(f"{given.name}: left out {lone} file(s) in no class's mailbox.")
+        return classed or files
 
     def _posts(self, files: list[_File]) -> Iterator[Post]:
         for post, messages in parsed(self._batches(files)):
@@ -156,11 +152,11 @@ def _under(given: Input, label: str) -> list[_File]:
             f"{given.name} is an address, but mail is read from files. Save it first."
         )
     if not given.path.is_dir():
-        return [_File(given.path, given.name, label)]
+        return [_File(str(given.path), given.name, label)]
     prefix, skip = os.path.join(given.name, ""), len(os.path.join(given.path, ""))
     return [
-        _File(path, prefix + str(path)[skip:], label, single, in_folder=True)
-        for path, single in mail_files(given.path)
+        _File(path, prefix + path[skip:], label, single, True)
+        for path, single in mail_files(str(given.path))
     ]
 
 
@@ -171,8 +167,8 @@ def _class_name(path: Path) -> str:
     return name
 
 
-def _is_mbox(path: Path) -> bool:
+def _is_mbox(path: str) -> bool:
     """One message may begin with "From " too, so it takes a second one, or the name."""
-    if ".mbox" in path.suffixes:
+    if ".mbox" in Path(path).suffixes:
         return True
-    return len(list(islice(messages_in(path, str(path), single=False), 2))) > 1
+    return len(list(islice(messages_in(path, path, single=False), 2))) > 1
