@@ -101,6 +101,17 @@ def _nan_to_zero(_: Any, values: Any) -> Any:
     return numba.types.Tuple([_lanes, numba.boolean])(_lanes), generate
 
 
+def _count_below(_: Any, values: Any, bound: Any) -> Any:
+    """How many lanes are less than `bound`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        below = builder.fcmp_ordered("<", args[0], _everywhere(builder, args[1]))
+        bits = builder.bitcast(below, ir.IntType(LANES))
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+    return i64(_lanes, numba.float64), generate
+
+
 def _define(operation: Any, instruction: str) -> None:
     type_callable(operation)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
     lower_builtin(operation, _Lanes, _Lanes)(
@@ -118,4 +129,5 @@ spread = intrinsic(_spread)
 load = intrinsic(_load)
 store = intrinsic(_store)
 fma = intrinsic(_fma)
+count_below = intrinsic(_count_below)
 nan_to_zero = intrinsic(_nan_to_zero)

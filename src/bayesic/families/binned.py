@@ -14,7 +14,8 @@ from bayesic.families.evidence import Evidence, add_evidence
 from bayesic.families.family import NeverLearned, Own, State
 from bayesic.families.gaussian import StudentT
 from bayesic.families.numbers import Numbers
-from bayesic.kernels import i64, kernel, u64
+from bayesic.kernels import inline, kernel, u64
+from bayesic.lanes import LANES, count_below, load
 from bayesic.threads import building
 
 _TILE = 64
@@ -23,19 +24,24 @@ _TILE = 64
 class Grid(NamedTuple):
     """The bins of several columns, numbered on from one column to the next."""
 
-    edges: Array
-    edge_offsets: Array
+    # For each column: every 16th edge, then all of them in rows of 16, padded with infinity.
+    trees: Array
     bin_offsets: Array
 
     @classmethod
     def of(cls, edges: Sequence[Array]) -> Grid:
+        """Each column has at most 255 edges."""
         sizes = np.array([len(column) for column in edges])
-        return cls(np.concatenate([*edges, [np.inf]]), offsets_of(sizes), offsets_of(sizes + 2))
+        padded = np.full((len(edges), sizes.max() // 16 * 16 + 16), np.inf)
+        padded[np.arange(padded.shape[1]) < sizes[:, None]] = np.concatenate(edges)
+        tops = np.full((len(edges), 16), np.inf)
+        tops[:, : padded.shape[1] // 16] = padded[:, 15::16]
+        return cls(np.hstack([tops, padded]).reshape(len(edges), -1, 16), offsets_of(sizes + 2))
 
     def locate(self, rows: Array) -> Array:
         """Each cell's bin, shape (n_rows, n_columns)."""
         out = np.empty(rows.shape, np.int32)
-        _locate(read_only(rows), *self, np.empty(_TILE), np.empty(_TILE, np.uint64), out)
+        _locate(read_only(rows), *self, out)
         return out
 
 
@@ -164,21 +170,17 @@ def _columns(X: Array, out: Array) -> None:
                 out[j, u64(i)] = x + 0.0 if x == x else np.nan
 
 
+@inline
+def _below(edges: Array, x: float) -> int:
+    return count_below(load(edges, 0), x) + count_below(load(edges, LANES), x)  # type: ignore[no-any-return]
+
+
 @kernel
-def _locate(
-    X: Array, edges: Array, edge_offsets: Array, bin_offsets: Array, x: Array, at: Array, out: Array
-) -> None:
-    """A binary search without branches, each step taken for a tile of rows at once."""
+def _locate(X: Array, trees: Array, bin_offsets: Array, out: Array) -> None:
     for first in range(0, len(X), _TILE):
-        n = min(_TILE, len(X) - first)
         for j in range(X.shape[1]):
-            start, size = edge_offsets[j], edge_offsets[j + 1] - edge_offsets[j] + 1
-            for i in range(n):
-                x[i], at[i] = X[u64(first + i), j], start
-            while size > 1:
-                half = size // 2
-                for i in range(n):
-                    at[i] += u64(half) * u64(edges[at[i] + u64(half - 1)] < x[i])
-                size -= half
-            for i in range(n):
-                out[u64(first + i), j] = bin_offsets[j] + (x[i] == x[i]) * (i64(at[i]) - start + 1)
+            tree = trees[j]
+            for i in range(u64(first), u64(min(first + _TILE, len(X)))):
+                x = np.float64(X[i, j])
+                row = _below(tree[0], x)
+                out[i, j] = bin_offsets[j] + (x == x) + 16 * row + _below(tree[u64(row + 1)], x)

@@ -93,7 +93,10 @@ class CountTable:
             self._classes, self._counts = (with_room(a, room) for a in tables[1:3])
 
     def add_cells(self, features: Array, classes: Array, counts: Array) -> None:
-        self.add(Bag.one_each(features), classes, counts)
+        if self.dense and not self._track_live:
+            _add_cells(features, classes, counts, self._counts, self.class_totals)
+        else:
+            self.add(Bag.one_each(features), classes, counts)
 
     def cells(self) -> tuple[Array, Array, Array]:
         """The features, classes and counts of the cells that are not zero, by feature."""
@@ -257,6 +260,20 @@ def _add(
         if stop >= 0:
             return row, stop
     return len(y), 0
+
+
+@kernel
+def _add_cells(features: Array, y: Array, amounts: Array, counts: Array, totals: Array) -> None:
+    for i in range(len(features)):
+        at = u64(features[i] * len(totals) + y[i])
+        if amounts[i] >= 0:
+            counts[at] += amounts[i]
+            totals[u64(y[i])] += amounts[i]
+        else:
+            counts[at], totals[y[i]] = (
+                _less(counts[at], -amounts[i]),
+                _less(totals[y[i]], -amounts[i]),
+            )
 
 
 @kernel
