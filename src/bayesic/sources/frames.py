@@ -180,6 +180,8 @@ def to_cells(column: Any) -> tuple[Cells, ColumnType]:
         return arrow_cells(column)
     if hasattr(column, "to_arrow"):
         return arrow_cells(column.to_arrow())
+    if hasattr(column, "sparse"):
+        return to_cells(column.sparse.to_dense())
     if not isinstance(column.dtype, np.dtype) or column.dtype.kind in "mM":
         return arrow_cells(pa.array(column, from_pandas=True))
     column = np.asarray(column)
@@ -222,7 +224,10 @@ def arrow_cells(array: Any) -> tuple[Cells, ColumnType]:
     if types.is_float64(kind):
         return as_numbers(array), NUMBER
     if types.is_dictionary(kind):  # declared as categories, even if they are numbers
-        return array.dictionary.cast(pa.large_string()).take(array.indices), CATEGORIES
+        names = array.dictionary
+        if isinstance(names.type, pa.BaseExtensionType):  # such as the intervals of pandas.cut
+            names = arrow_strings(names.to_pandas().tolist())
+        return names.cast(pa.large_string()).take(array.indices), CATEGORIES
     if types.is_integer(kind) and not array.null_count:
         return array.to_numpy(), NUMBER
     if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
