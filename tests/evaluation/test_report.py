@@ -113,4 +113,4 @@ def test_without_matplotlib_the_command_says_how_to_get_it(monkeypatch, tmp_path
     monkeypatch.delitem(sys.modules, "bayesic.evaluation.plots", raising=False)
     monkeypatch.delattr(bayesic.evaluation, "plots", raising=False)
     assert run(["evaluate", "examples/data/posts.csv", "--report", str(tmp_path / "r.html")]) == 1
-    assert 'pip install "bayesic[plot]"' in capsys.readouterr().err
+    assert 'pip install ".[plot]"' in capsys.readouterr().err

@@ -20,7 +20,9 @@ try:
     import matplotlib
     from matplotlib.figure import Figure
 except ImportError:
-    raise BayesicError('The report needs matplotlib: pip install "bayesic[plot]"') from None
+    raise BayesicError(
+        'The report needs matplotlib. In a clone of bayesic, run: pip install ".[plot]"'
+    ) from None
 
 COLOURS = (
     *("#2a6fbb", "#e8801a", "#2f9e62", "#cf3f45", "#8a63c7"),
