@@ -198,3 +198,28 @@ def test_a_copy_learns_on_its_own():
     model = NaiveBayes().fit(X, y)
     before = counted(model)
     assert counted(copy.deepcopy(model).partial_fit(*table(1))) != before == counted(model)
+
+
+def test_columns_may_get_their_first_values_late(tmp_path):
+    rows = [{"a": 1.0, "b": None}, {"a": 2.0}, {"a": 4.0, "b": 7.0}, {"b": 9.5, "note": "x y z"}]
+    y, grown = [0, 1, 0, 1], NaiveBayes()
+    for row, label in zip(rows, y, strict=True):
+        grown.partial_fit([row], [label]).save(tmp_path / "m")
+        grown = bayesic.load(tmp_path / "m")
+    with pytest.raises(BayesicError, match="holds inf"):
+        grown.partial_fit([{"new": np.inf}], [0])
+    assert grown.kinds_ == {"a": "binned", "b": "binned", "note": "presence"}
+    assert_same(grown, NaiveBayes().fit(rows, y), rows)
+
+
+def test_booleans_are_the_same_as_zeros_and_ones():
+    flags = np.array([True, True, False, False])
+    model = NaiveBayes().fit({"flag": flags}, flags).partial_fit({"flag": flags * 1}, flags * 1)
+    assert model.class_count_.tolist() == [4, 4]
+    assert model.predict({"flag": [1, 0]}).tolist() == [True, False]
+
+
+def test_changed_parameters_are_not_ignored():
+    model = NaiveBayes().fit(["a", "b"], [0, 1]).set_params(alpha=2)
+    with pytest.raises(BayesicError, match="alpha"):
+        model.partial_fit(["a"], [0])

@@ -139,3 +139,13 @@ def test_prediction_from_threads_and_after_a_fork():
         answers.append(pool.apply_async(model.predict_proba, [rows]).get(60))
     for answer in answers:
         np.testing.assert_allclose(answer, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("oversampled", [False, True])
+def test_balancing_a_rare_class_does_not_let_its_rows_vouch_for_themselves(oversampled):
+    rng = np.random.default_rng(0)
+    y, even = np.arange(1000) % 25 == 0, np.arange(1000) % 2 == 0
+    rows, test = rng.normal(y[:, None], size=(1000, 4)), rng.normal(even[:, None], size=(1000, 4))
+    times = np.where(y, 24, 1)
+    data = (rows.repeat(times, 0), y.repeat(times)) if oversampled else (rows, y, times)
+    assert NaiveBayes().fit(*data).score(test, even) > 0.78  # the best possible is 0.84

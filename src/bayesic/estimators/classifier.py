@@ -117,6 +117,12 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def set_params(self, **params: Any) -> Self:
+        """Parameters take effect at the next `fit`."""
+        if "_model" in self.__dict__:
+            self._reset = True
+        return cast(Self, super().set_params(**params))
+
     def _settings(self) -> Settings:
         return Settings(**{name: getattr(self, name) for name in Settings.__dataclass_fields__})
 
@@ -184,6 +190,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Learn more rows, with any new words, categories and classes. `classes` is not needed."""
         model = self.__dict__.get("_model") or Model(self._settings())
         model.refuse_mail()
+        if self.__dict__.get("_reset") and (change := model.settings.difference(self._settings())):
+            raise BayesicError(f"The model and its new parameters differ: {change}. Call fit.")
         model.learn(_data(X, y, sample_weight))
         self._model = model
         return self

@@ -23,7 +23,8 @@ def cuts(counts: Array, most: int) -> Array:
     """After which of some ordered values to cut, for at most `most` bins of about equal weight."""
     if len(counts) <= most:
         return np.arange(max(len(counts) - 1, 0))
-    shares = np.minimum(counts, counts.sum() / most)  # a spike must not use up the bins
+    # A spike must not use up the bins, nor a heavy row get one that gives it away when left out.
+    shares = np.minimum(counts, min(counts.sum() / most, 2 * np.median(counts)))
     ends = shares.cumsum()
     bins = ((ends - shares / 2) * (most / ends[-1])).astype(int)
     return (bins[1:] != bins[:-1]).nonzero()[0]  # type: ignore[no-any-return]

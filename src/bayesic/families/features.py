@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -108,12 +108,19 @@ class Categories(Features):
         return [self._spellings.size]
 
     @staticmethod
-    def values(table: Table, position: int) -> Strings:
+    def values(table: Table, position: int, booleans: Callable[[], bool] = bool) -> Strings:
         cells = table.cells(position)
         if not isinstance(cells, np.ndarray):
             return Strings.from_arrow(cells)
         found, ids = distinct_numbers(cells)
-        return Strings.of("" if value != value else spell(value) for value in found).take(ids)
+        names = ["" if value != value else spell(value) for value in found]
+        if set(names) <= {"0", "1", ""} and booleans():
+            names = [{"0": "false", "1": "true"}.get(name, name) for name in names]
+        return Strings.of(names).take(ids)
+
+    def _holds_booleans(self) -> bool:
+        known = set(self._spellings.strings.decode()) if self._spellings.size <= 3 else set()
+        return bool(known - {""}) and known <= {"true", "false", ""}
 
     def ids(self, values: Strings, grow: bool = False) -> Array:
         if self._folded is None:
@@ -131,7 +138,7 @@ class Categories(Features):
         return ids
 
     def encode(self, table: Table, positions: Sequence[int], grow: bool, binary: bool) -> Rows:
-        values = self.values(table, positions[0])
+        values = self.values(table, positions[0], self._holds_booleans)
         ids = self.ids(values, grow)
         if not self.count_missing:
             ids[values.starts == values.ends] = -1

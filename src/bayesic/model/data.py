@@ -12,7 +12,7 @@ import numpy as np
 from bayesic.arrays import Array
 from bayesic.messages import BayesicError, log
 from bayesic.model import inference, matching
-from bayesic.model.labels import Labels, encode_labels, file_labels, spelled
+from bayesic.model.labels import Labels, booleans_like, encode_labels, file_labels, spelled
 from bayesic.model.schema import Schema
 from bayesic.model.settings import TEXT_KINDS, Settings
 from bayesic.sources.contract import Chunk, ColumnType, Reading, Request, Source
@@ -73,7 +73,13 @@ class Data:
         return schema, iter([self._labelled_table(table, labels)])
 
     def labelled(self, schema: Schema, classes: Array | None = None) -> Iterator[Batch]:
-        """A pass over labelled rows. Files' labels follow the spelling of `classes`."""
+        """A pass over labelled rows. Their labels follow the spelling of `classes`."""
+        batches = self._labelled(schema, classes)
+        if classes is None:
+            return batches
+        return (replace(b, classes=booleans_like(b.classes, classes)) for b in batches)
+
+    def _labelled(self, schema: Schema, classes: Array | None) -> Iterator[Batch]:
         if isinstance(self.X, Source):
             known = () if classes is None else spelled(classes)
             label = self._label_name() or getattr(self.X, "label", None) or schema.label
@@ -83,6 +89,15 @@ class Data:
             return self._from_chunks(reading.chunks, schema, True)
         rows, labels, _ = self._split(frame(self.X, not schema.one_text), schema)
         return iter([self._labelled_table(matching.table_for(rows, schema), labels)])
+
+    def widen(self, schema: Schema, settings: Settings) -> Schema:
+        """`schema`, or a new one if these rows bring the first values of some columns."""
+        if not schema.named or isinstance(self.X, Source):
+            return schema
+        if not isinstance(self.X, list | dict) and not any(c.empty for c in schema.columns):
+            return schema
+        rows = self._split(frame(self.X, not schema.one_text), schema)[0]
+        return inference.widened(schema, rows, settings)
 
     def unlabelled(self, schema: Schema) -> Iterator[Batch]:
         if isinstance(self.X, Source):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -118,11 +119,12 @@ def infer_columns(
     alone = sum(kind != "ignore" for kind in chosen) == 1
     columns, ids = [], []
     for position, (name, cells, given) in enumerate(zip(names, types, chosen, strict=True)):
-        kind, any_case = given, False
+        kind, any_case, empty = given, False, False
         if cells.cells == "string" and kind in (None, "categorical"):
             declared = cells == CATEGORIES and not from_file
             values = [] if declared else _probe(table, position)
             kind = kind or (text if _is_text(values, alone) else "categorical")
+            empty = not (given or values or declared or from_file) and _is_empty(table, position)
             any_case = from_file and kind == "categorical" and not _case_matters(values)
             if (
                 named
@@ -139,7 +141,7 @@ def infer_columns(
             cells = NUMBER
         elif cells.cells == "string" and kind in TEXT_KINDS and not from_file:
             cells = TEXT
-        columns.append(Column(name, cells, kind, given is not None, any_case))
+        columns.append(Column(name, cells, kind, given is not None, any_case, empty))
     if len(ids) < sum(kind != "ignore" for kind in chosen):
         for position in ids:
             log.warning(
@@ -150,6 +152,32 @@ def infer_columns(
     if all(column.kind == "ignore" for column in columns):
         raise BayesicError("No column is left to learn from. Give one besides the label.")
     return tuple(columns)
+
+
+def widened(schema: Schema, rows: Frame, settings: Settings) -> Schema:
+    """`schema`, with kinds for the columns whose first values are in `rows`.
+
+    Those are columns that were empty so far, and keys that no earlier dict had.
+    """
+    known = match(rows.names or (), schema.names)
+    columns = {column.name: column for column in schema.columns}
+    for index, name in enumerate(rows.names or ()):
+        if columns[known[name]].empty if name in known else rows.ragged and name != schema.label:
+            cells, kind = _read(rows, index, name, None)
+            alone = (
+                replace(settings, columns=None) if isinstance(settings.columns, dict) else settings
+            )
+            name, table = known.get(name, name), Table(rows.n_rows, [cells])
+            if not _is_empty(table, 0):
+                (column,) = infer_columns(table, [name], [kind], alone, False, False)
+                columns[name] = replace(column, late=True)
+    changed = tuple(columns.values())
+    return schema if changed == schema.columns else replace(schema, columns=changed)
+
+
+def _is_empty(table: Table, position: int) -> bool:
+    cells = table.cells(position)
+    return not isinstance(cells, np.ndarray) and bool(cells.null_count == len(cells))
 
 
 def _probe(table: Table, position: int) -> list[str]:
@@ -175,8 +203,10 @@ def _is_text(values: list[str], alone: bool) -> bool:
     unspaced = 0 if joined.isascii() else len(_UNSPACED.findall(joined))
     words = max(len(joined.split()), unspaced / 2) / len(distinct)
     varied = len(distinct) > len(values) / 2
-    if alone:
-        return words > 1.2 or (varied and len(distinct) > 20)
+    if alone:  # a row or two show nothing, and as a text a category still counts
+        return words > 1.2 or len(values) < _FEWEST_IDS or (varied and len(distinct) > 20)
+    if len(values) == 1:
+        return words > 1
     # Links and mail addresses have no spaces, but their parts recur.
     links = varied and sum("://" in v or "@" in v for v in distinct) > len(distinct) / 2
     if len(distinct) > 50:

@@ -133,12 +133,26 @@ def places(classes: Array, among: Array) -> Array:
     return np.array([index.get(name, -1) for name in spelled(classes)], np.int32)
 
 
+def booleans_like(classes: Array, known: Array) -> Array:
+    """True and False as the `known` classes write them, and 0 and 1 as booleans if those are."""
+    if known.dtype.kind == "b" and classes.dtype.kind in "iuf" and set(classes) <= {0, 1}:
+        return classes.astype(bool)
+    if classes.dtype.kind != "b" or known.dtype.kind == "b":
+        return classes
+    if known.dtype.kind in "iuf":
+        return classes.astype(known.dtype)
+    names = {name.lower(): name for name in spelled(known)}
+    return np.array([names.get(name, name) for name in spelled(classes)], object)
+
+
 def united(classes: Array, more: Array) -> Array:
     """`classes` itself if it holds all of `more`; otherwise a sorted array of both."""
     new = more[places(more, classes) < 0]
     if not len(new) or not len(classes):
         return new if len(new) else classes
     _check_count(len(classes) + len(new))
-    if isinstance(classes[0], str) != isinstance(new[0], str):
+    if isinstance(classes[0], str) != isinstance(new[0], str) or (classes.dtype == bool) != (
+        new.dtype == bool
+    ):
         return np.array(sorted(spelled(classes) + spelled(new)), object)
     return np.sort(np.concatenate([classes, new]))

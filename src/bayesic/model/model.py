@@ -102,6 +102,20 @@ class Model:
     def learn(self, data: Data) -> None:
         """Add rows. If any of them is refused, the model stays as it was."""
         self._refuse_refined("learn more")
+        before = self._statistics, self._tuning
+        wider = before[0] and data.widen(self.schema, self.settings)
+        if not wider or wider is self._schema:
+            self._learn(data)
+            return
+        statistics = self.statistics.widened(wider)
+        self.adopt(statistics, Tuning.none(statistics))
+        try:
+            self._learn(data)
+        except BaseException:
+            self.adopt(*before)
+            raise
+
+    def _learn(self, data: Data) -> None:
         schema, batches = self._batches(data)
         if self._statistics is not None and not isinstance(data.X, Source):
             (batch,) = batches

@@ -19,6 +19,8 @@ from bayesic.text.vocabulary import hash_rows, hash_strings
 MOST_ROWS, _MOST_BYTES = 20_000, 5_000_000
 # Rows with fewer cells and words than this repeat by chance, and so does a large part of a class.
 _COPY_WIDTH, _COPY_SHARE, _COPY_ROWS = 5, 0.005, 10
+# Fewer distinct rows than this may be all that there are, as in a list of products.
+_MANY_ROWS = 100
 
 
 class Drawn(NamedTuple):
@@ -121,10 +123,33 @@ class Sample:
         few = weight <= np.maximum(_COPY_SHARE * class_weights[y], _COPY_ROWS)
         wordy = widths - len(self.schema.used) >= 2 * _COPY_WIDTH
         copies = ((widths >= _COPY_WIDTH) & few) | wordy
+        if weight.max() > 1 and _has_room(table, self.schema):
+            # Weighted or oversampled rows weigh about as much as others of their class do.
+            usual = np.exp(np.bincount(y, np.log(weight))[y] / np.bincount(y)[y])
+            copies |= (weight <= 4 * usual) & (few | (table.n_rows >= _MANY_ROWS))
         own = np.where(copies, weight, np.minimum(weight, 1.0))
         scaled = weight * class_weights[y] / np.bincount(y, weight)[y]
         repeats = weight / own
         return Drawn(table, Own(y, own), scaled * (repeats.sum() / scaled.sum()), repeats)
+
+
+def _has_room(table: Table, schema: Schema) -> bool:
+    """Are these distinct rows too wide, or their numbers too varied, to repeat by chance?"""
+    if table.n_rows < 2 * _COPY_ROWS:
+        return False
+    unlabelled, widths = _row_hashes(table, schema, np.zeros(table.n_rows, np.uint64))
+    if len(np.unique(unlabelled)) < 0.95 * table.n_rows:  # equal rows in other classes are chance
+        return False
+    if widths.mean() >= _COPY_WIDTH:
+        return True
+    if table.sparse or not (numeric := _numeric(table, schema)):
+        return False
+    some = np.sort(table.slice(0, min(table.n_rows, 1000)).numbers(numeric), axis=0)
+    return bool(((np.diff(some, axis=0) > 0).sum(0) + 1).prod() > 0.95 * len(some))
+
+
+def _numeric(table: Table, schema: Schema) -> list[int]:
+    return [i for i in schema.used if table.matrix is not None or _is_array(table.columns[i])]
 
 
 def _label_hashes(classes: Array) -> Array:
@@ -140,7 +165,7 @@ def _row_hashes(table: Table, schema: Schema, hashes: Array) -> tuple[Array, Arr
         hash_rows(hashes, _run_sums(entries, matrix.indptr)[:, None])
         return hashes, np.diff(matrix.indptr) + 0.0
     widths = np.full(table.n_rows, float(len(schema.used)))
-    numeric = [i for i in schema.used if table.matrix is not None or _is_array(table.columns[i])]
+    numeric = _numeric(table, schema)
     if numeric:
         hash_rows(hashes, table.numbers(numeric).astype(np.float64, copy=False).view(np.uint64))
     for position in sorted(set(schema.used) - set(numeric)):

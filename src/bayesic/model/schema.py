@@ -36,6 +36,9 @@ class Column:
     chosen: bool = False
     # For categories from a file: do spellings in another letter case mean the same?
     any_case: bool = False
+    # Has it had no value yet, so that its kind is still open? Did it get its kind after the others?
+    empty: bool = False
+    late: bool = False
 
     @property
     def is_text(self) -> bool:
@@ -44,7 +47,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    """Settled from the first rows, without their labels, and never changed."""
+    """Settled from the first rows, without their labels. Only a column with no value yet changes."""
 
     columns: tuple[Column, ...]
     # False if the data had no names, so that columns are matched by position.
@@ -79,7 +82,7 @@ class Schema:
         for position in self.used:
             column = self.columns[position]
             # A Bernoulli column stands alone because it must count its own missing cells.
-            alone = column.is_text or column.kind in ("categorical", "bernoulli")
+            alone = column.late or column.is_text or column.kind in ("categorical", "bernoulli")
             key = position if alone else (column.kind, column.kind == "binned" and column.chosen)
             blocks.setdefault(key, []).append(position)
         return [self._family(positions, settings, n_classes) for positions in blocks.values()]
@@ -122,6 +125,8 @@ class Schema:
             a, b = (f"{c.kind}{' text' * c.is_text}" for c in (mine, theirs))
             if a == b == "binned" and mine.chosen != theirs.chosen:
                 return f"column {mine.name!r} was set to binned in only one"
+            if a == b and mine.late != theirs.late and mine.type.cells in ("number", "date"):
+                return f"column {mine.name!r} was in the first rows of only one"
             if a != b:
                 return f"column {mine.name!r} is {a} in one and {b} in the other"
         return None

@@ -96,6 +96,21 @@ class Statistics:
         copy._merge(self, 1.0, wanted)
         return copy
 
+    def widened(self, schema: Schema) -> Statistics:
+        """These statistics under a schema with late columns, which all rows so far were missing."""
+        wide = Statistics(schema, self.settings, self.classes)
+        wide._add_rows(self.class_weights, self.n_rows)
+        kept = {family.positions[0]: family for family in self.families}
+        n, y = len(self.classes), np.arange(len(self.classes), dtype=np.int32)
+        for index, family in enumerate(wide.families):
+            first = family.positions[0]
+            if first in kept and schema.columns[first] == self.schema.columns[first]:
+                wide.families[index] = kept[first]
+            else:
+                missing = Table(n, [np.full(n, np.nan)] * schema.width)
+                family.add(family.encode(missing, grow=True), y, self.class_weights)
+        return wide
+
     def bounded(self, final: bool) -> Statistics:
         """Without rare words, as the settings ask.
 

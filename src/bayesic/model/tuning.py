@@ -21,6 +21,7 @@ from bayesic.model.statistics import Encoded, Statistics
 FEWEST_ROWS = 20
 _MOST_WEIGHTS = _MOST_BIASES = 400
 _POWER, _POWER_FIRMNESS, _BIAS_FIRMNESS = 0.5, 50.0, 0.5
+_ALIKE = 0.12
 
 
 class Layout:
@@ -122,7 +123,13 @@ class Tuning:
         n_texts, of_texts = sum(1 / same for same in texts), np.flatnonzero(layout.groups >= 0)
         centre[of_texts] /= n_texts
         firmness[of_texts] *= n_texts
-        return centre, Quadratic(np.diag(firmness), firmness * centre)
+        # Among many columns some look good by luck, so their weights are held to each other,
+        # while all of them together stay free to rise or fall.
+        curvature, cells = np.diag(firmness), np.flatnonzero((layout.groups < 0) & (copies == 1))
+        along = centre[cells] / max(math.sqrt(centre[cells] @ centre[cells]), 1e-300)
+        apart = np.eye(len(cells)) - np.outer(along, along)
+        curvature[np.ix_(cells, cells)] += _ALIKE * len(cells) * apart
+        return centre, Quadratic(curvature, firmness * centre)
 
     def _bounds(self) -> tuple[Array, Array]:
         # Leaving a row out tilts the counts against its class: a negative weight would learn that.
