@@ -182,7 +182,8 @@ class _Entries(Source):
                 yield batch.table.take(np.flatnonzero(texts.ends > texts.starts))
 
     def open(self, request: Request) -> Reading:
-        return Reading({_TEXT.name: _TEXT.type}, "source", self._chunks())
+        private = any(data.private for data in self.sources.values())
+        return Reading({_TEXT.name: _TEXT.type}, "source", self._chunks(), private)
 
     def _chunks(self) -> Iterator[Chunk]:
         random = np.random.default_rng(self._seed)

@@ -17,7 +17,7 @@ import numpy as np
 from bayesic.arrays import Array
 from bayesic.messages import BayesicError, log
 from bayesic.model import labels
-from bayesic.model.data import Data
+from bayesic.model.data import Data, note_unlabelled
 from bayesic.model.model import Model
 from bayesic.model.parcel import Parcel
 from bayesic.model.sample import MOST_ROWS, Sample
@@ -164,7 +164,7 @@ def _tree(parcels: list[Any]) -> Any:
 def _finish(model: Model, report: _Report, notes: Notes) -> None:
     for topic, message in report.warnings.items():
         notes.warn(message, topic)
-    Data(None)._note(report.n_unlabelled)
+    note_unlabelled(report.n_unlabelled)
     if report.counted:
         report.counted.statistics.settings = model.settings
     model.finish(report.counted)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayesic.arrays import Array
+from bayesic.display import counted
 from bayesic.messages import BayesicError, log
 from bayesic.model import inference, matching
 from bayesic.model.labels import Labels, booleans_like, encode_labels, file_labels, spelled
@@ -101,8 +102,9 @@ class Data:
 
     def unlabelled(self, schema: Schema) -> Iterator[Batch]:
         if isinstance(self.X, Source):
-            chunks = self.X.open(replace(_request(schema), keep=self.keep)).chunks
-            return self._from_chunks(chunks, schema, False)
+            reading = self.X.open(replace(_request(schema), keep=self.keep))
+            self.private = reading.private
+            return self._from_chunks(reading.chunks, schema, False)
         return iter([Batch(matching.table_for(frame(self.X, not schema.one_text), schema))])
 
     def _label_name(self) -> str | None:
@@ -174,9 +176,14 @@ class Data:
         self._note(unlabelled)
 
     def _note(self, n_unlabelled: int) -> None:
-        if n_unlabelled and not self._noted:
-            log.warning(f"Skipped {n_unlabelled:,} row{'s' * (n_unlabelled > 1)} with no label.")
+        if not self._noted:
+            note_unlabelled(n_unlabelled)
         self._noted = True
+
+
+def note_unlabelled(n_rows: int) -> None:
+    if n_rows:
+        log.warning(f"Skipped {counted(n_rows, 'row')} with no label.")
 
 
 def no_rows() -> BayesicError:

@@ -16,7 +16,7 @@ from bayesic.model.settings import NUMBER_KINDS, TEXT_KINDS, Settings
 from bayesic.sources.contract import ColumnType
 from bayesic.sources.frames import CATEGORIES, NUMBER, STRING, TEXT, Frame, arrow_cells
 from bayesic.sources.raw import listed, match
-from bayesic.sources.table import Cells, Table, arrow_strings
+from bayesic.sources.table import Cells, Table, converted
 from bayesic.text.strings import Strings
 from bayesic.text.vocabulary import Vocabulary
 
@@ -98,8 +98,7 @@ def _read(rows: Frame, index: int, name: str, kind: str | None) -> tuple[Cells, 
         if sum(bool(_FIGURE.match(str(cell))) for cell in set(some)) > 10:
             from bayesic.sources.column_types import parse_strings
 
-            strings = arrow_strings(cells) if isinstance(cells, list) else cells
-            parsed, kind_found = parse_strings(strings, None, name)
+            parsed, kind_found = parse_strings(converted(cells), None, name)
             if kind_found.cells in ("number", "date"):
                 return arrow_cells(parsed)[0], kind_found
     return cells, found

@@ -10,7 +10,7 @@ from bayesic.messages import BayesicError
 from bayesic.model.schema import Column, Schema
 from bayesic.sources.frames import Frame, arrow_cells
 from bayesic.sources.raw import listed, match
-from bayesic.sources.table import Cells, Table, arrow_strings
+from bayesic.sources.table import Cells, Table, converted
 
 
 def table_for(rows: Frame, schema: Schema) -> Table:
@@ -68,5 +68,4 @@ def conform(cells: Cells, column: Column) -> Cells:
         return cells
     from bayesic.sources.column_types import parse_strings
 
-    strings = arrow_strings(cells) if isinstance(cells, list) else cells
-    return arrow_cells(parse_strings(strings, column.type, column.name)[0])[0]
+    return arrow_cells(parse_strings(converted(cells), column.type, column.name)[0])[0]

@@ -33,8 +33,7 @@ class Table:
     def cells(self, position: int) -> Cells:
         if self.matrix is not None:
             return self._dense([position])[:, 0]
-        cells = self.columns[position]
-        return arrow_strings(cells) if isinstance(cells, list) else cells
+        return converted(self.columns[position])
 
     def numbers(self, positions: Sequence[int]) -> Array:
         """A read-only float matrix of these columns, in row-major or column-major order."""
@@ -79,7 +78,7 @@ class Table:
             step = min(step, (1 << 21) // cells_per_row, (n << 20) // (self.text_size() + 1)) + 1
         for start in range(0, n, max(step, 1)):
             piece = self.slice(start, min(start + step, n))
-            columns = [arrow_strings(c) if isinstance(c, list) else c for c in piece.columns]
+            columns = [converted(cells) for cells in piece.columns]
             yield start, Table(piece.n_rows, columns, piece.matrix, piece.where)
 
     def take(self, rows: Array) -> Table:
@@ -126,6 +125,10 @@ class Table:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Table, (self.n_rows, self.columns, self.matrix)
+
+
+def converted(cells: Cells) -> Cells:
+    return arrow_strings(cells) if isinstance(cells, list) else cells
 
 
 def arrow_strings(cells: Sequence[Any]) -> Any:
