@@ -125,7 +125,7 @@ def as_folders(folder, mails):
     return folder / "ham", folder / "spam"
 
 
-def learners(folder, ham, spam):
+def learners(folder, ham, spam, bogofilter=BOGOFILTER):
     """Both start from nothing. bogofilter's bulk mode writes its database once for each class."""
 
     def ours():
@@ -135,7 +135,7 @@ def learners(folder, ham, spam):
     def theirs():
         shutil.rmtree(folder / "words", ignore_errors=True)
         for flag, path in (("-n", ham), ("-s", spam)):
-            call([*BOGOFILTER, "-d", folder / "words", flag, "-B", path])
+            call([*bogofilter, "-d", folder / "words", flag, "-B", path])
 
     return ours, theirs
 
@@ -152,6 +152,8 @@ def speed(bench, corpus):
     ham, spam = as_folders(folder, distinct(corpus, n))
     ours, theirs = learners(folder, ham, spam)
     bench.compare(f"mail speed: learn {n:,}", ours, "bogofilter", theirs, 2)
+    as_installed = learners(folder, ham, spam, BOGOFILTER[:2])[1]
+    bench.compare(f"mail speed: learn {n:,}", ours, "bogofilter as installed", as_installed, 2)
     check = Command([*MAIL, "check", "--model", folder / "model", ham, spam])
 
     def their_check():

@@ -33,10 +33,13 @@ def class_sizes(model: Model) -> dict[str, int]:
     return sizes
 
 
+def _are_enough(sizes: dict[str, int]) -> bool:
+    return sizes["ham"] >= FEWEST_HAM and sizes["spam"] >= FEWEST_SPAM
+
+
 def shortfall(model: Model) -> str | None:
     """Why every verdict is unsure, if it is."""
-    sizes = class_sizes(model)
-    if sizes["ham"] >= FEWEST_HAM and sizes["spam"] >= FEWEST_SPAM:
+    if _are_enough(sizes := class_sizes(model)):
         return None
     return (
         f"The model has learned {sizes['ham']:,} ham and {sizes['spam']:,} spam. "
@@ -56,10 +59,11 @@ def prepare(model: Model) -> None:
 
 
 def judge(model: Model, messages: Sequence[Message], cutoffs: Cutoffs) -> list[Verdict]:
-    if not all(class_sizes(model).values()) or not messages:
+    sizes = class_sizes(model)
+    if not all(sizes.values()) or not messages:
         return [UNSURE] * len(messages)
     scores = model.scores(Table(len(messages), list(cells(messages).values())))
     verdicts = [cutoffs.verdict(odds) for odds in (scores[:, 1] - scores[:, 0]).tolist()]
-    if shortfall(model):
+    if not _are_enough(sizes):
         return [UNSURE._replace(p_spam=verdict.p_spam) for verdict in verdicts]
     return verdicts

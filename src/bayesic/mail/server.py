@@ -66,8 +66,9 @@ class Server:
     def serve(self) -> None:
         """Answer clients until SIGTERM or SIGINT, then give those that are left time to finish."""
         # Otherwise glibc keeps the freed copies of the model, for each thread.
-        with contextlib.suppress(AttributeError):
+        with contextlib.suppress(AttributeError, TypeError):
             ctypes.CDLL(None).mallopt(-3, 1 << 20)  # M_MMAP_THRESHOLD
+            ctypes.CDLL(None).mallopt(-1, 4 << 20)  # M_TRIM_THRESHOLD: but not after each request
         self._judge(b"Subject: The first message loads the kernels and chardet: caf\xe9\n\n")
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with contextlib.suppress(KeyboardInterrupt):

@@ -23,8 +23,9 @@ BATCH_BYTES = 4 << 20
 
 
 def cells(messages: Sequence[Message]) -> dict[str, pa.Array]:
-    columns = zip(*(message.columns for message in messages), strict=True)
-    return dict(zip(COLUMNS, map(strings, columns), strict=True))
+    n, columns = len(messages), zip(*(message.columns for message in messages), strict=True)
+    end_to_end = strings(chain.from_iterable(columns))
+    return {name: end_to_end.slice(i * n, n) for i, name in enumerate(COLUMNS)}
 
 
 class Post(NamedTuple):

@@ -5,6 +5,7 @@ process that has threads or run the user's script again, so each worker is this 
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import subprocess
@@ -77,6 +78,7 @@ def _receive(pipe: IO[bytes]) -> Any:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # parsing makes many objects and next to no cycles
     with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             _send([tuple(parse(raw)) for raw in _receive(sys.stdin.buffer)], sys.stdout.buffer)
