@@ -15,6 +15,7 @@ from bayesic import NaiveBayes
 from bayesic.messages import BayesicError
 from bayesic.model.data import Data
 from bayesic.model.refine import Refinement, fitting, rows, solvers
+from bayesic.model.refine.blend import _share
 
 
 def mixed(seed, n=3000):
@@ -219,6 +220,35 @@ def test_rows_and_weights_stay_within_their_caps(monkeypatch):
     refinement = refined(X, Y)._fitted.refinement
     assert 900 < refinement.n_rows <= 1000
     assert sum(a.size for name, a in refinement.state().items() if "weights" in name) <= 400
+
+
+def test_the_cap_on_text_for_tuning_does_not_cut_the_rows_to_refine_on(monkeypatch):
+    monkeypatch.setattr("bayesic.model.sample._MOST_BYTES", 20_000)
+    assert refined(X, Y)._fitted.refinement.n_rows == len(X)
+
+
+@pytest.mark.parametrize(
+    ("loss", "svms_alone", "no_text", "share"),
+    [
+        (200, 204, 700, 0.0),  # the counts add 2%
+        (200, 214, 700, 0.75),  # twice the doubt
+        (680, 694, 700, 0.9975),  # 2% again, but most of what a weak text says
+        (700, 700, 699, 0.0),
+    ],
+)
+def test_the_counts_keep_their_weight_only_if_they_add_enough(loss, svms_alone, no_text, share):
+    assert _share(loss, svms_alone, no_text) == pytest.approx(share)
+
+
+def test_with_the_counts_dropped_the_svm_takes_over_and_stays_calibrated(model, monkeypatch):
+    monkeypatch.setattr("bayesic.model.refine.blend._DOUBT", 10.0)
+    wary = refined(X, Y)
+    of_text = np.flatnonzero(model._fitted.tuning.layout.groups >= 0)
+    assert model._fitted.tuning.values[of_text].any()
+    assert not wary._fitted.tuning.values[of_text].any()
+    p = wary.predict_proba(TEST_X)
+    assert log_loss(TEST_Y, p) < log_loss(TEST_Y, NaiveBayes().fit(X, Y).predict_proba(TEST_X))
+    assert p.max(1).mean() == pytest.approx((p.argmax(1) == TEST_Y).mean(), abs=0.02)
 
 
 def test_a_refined_model_no_longer_adds_or_subtracts(model):

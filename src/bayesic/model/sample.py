@@ -108,12 +108,15 @@ class Sample:
         ]
         return self._parts[0]
 
-    def draw(self, size: int, classes: Array, class_weights: Array) -> Drawn:
-        """At most about `size` rows, weighted to stand for rows of these class weights."""
+    def draw(self, size: int, classes: Array, class_weights: Array, text: int = 0) -> Drawn:
+        """At most about `size` rows, weighted to stand for rows of these class weights.
+
+        They hold at most about `text` bytes of text: by default, as much as tuning can afford.
+        """
         # The rows of lowest hash set the size, so that it is the same however they were batched.
         size = min(size, self.size)
         words = self._trim(size).widths[:500].mean() - len(self.schema.used)
-        affordable = max(int(_MOST_BYTES / (5 * max(words, 1))), 100)
+        affordable = max(int((text or _MOST_BYTES) / (5 * max(words, 1))), 100)
         table, _, labels, weight, widths = self._trim(min(size, affordable))
         names = _label_hashes(classes)
         order = np.argsort(names)

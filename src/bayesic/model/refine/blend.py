@@ -14,6 +14,8 @@ from bayesic.model.refine.rows import Lessons
 from bayesic.model.sample import Drawn
 
 _FIRMNESS, _BIAS_FIRMNESS = 1.0, 2.0
+# The gain that may be mere memory: this part of the loss or, if less, of all that texts gain.
+_DOUBT = 0.035
 
 
 class Blend(NamedTuple):
@@ -36,8 +38,11 @@ def directions(model: Model) -> Array:
     )
 
 
-def blend(model: Model, kept: Drawn, held: Lessons, extra: Array) -> Blend:
-    """`extra` is each part's evidence for the `held` rows: (n_rows, n_classes, n_parts)."""
+def blend(model: Model, kept: Drawn, held: Lessons, extra: Array, n_texts: int) -> Blend:
+    """`extra` is each part's evidence for the `held` rows: (n_rows, n_classes, n_parts).
+
+    The first `n_texts` parts are the SVMs of texts.
+    """
     layout, values, basis = model.tuning.layout, model.tuning.values, directions(model)
     assert values is not None
     signals = np.concatenate([_left_out(model, kept, held.rows, values, basis), extra], 2)
@@ -50,17 +55,36 @@ def blend(model: Model, kept: Drawn, held: Lessons, extra: Array) -> Blend:
     firmness = np.where(is_weight, _FIRMNESS, _BIAS_FIRMNESS)
     prior = newton.Quadratic(np.diag(firmness), firmness * start)
     problem = trials, np.full(n_signals, -1), np.log(model.statistics.class_weights)
-    low, high = np.where(is_weight, 0.0, -np.inf), np.full(len(start), np.inf)
-    without = high.copy()
-    without[n_default:n_signals] = 0.0
-    n_jobs = model.settings.n_jobs
-    alone, both = (
-        newton.fit(*problem, prior, start, low, top, n_jobs)[0] for top in (without, high)
-    )
-    gain = newton.expand(*problem, alone, n_jobs)[0] - newton.expand(*problem, both, n_jobs)[0]
+    n_jobs, places = model.settings.n_jobs, np.arange(len(start))
+
+    def best(fixed: Array, at: Array | float = 0.0) -> tuple[Array, float]:
+        """The best parameters and their loss, with the `fixed` ones held `at` some values."""
+        low = np.where(fixed, at, np.where(is_weight, 0.0, -np.inf))
+        high = np.where(fixed, at, np.inf)
+        found = newton.fit(*problem, prior, start.clip(low, high), low, high, n_jobs)[0]
+        return found, newton.expand(*problem, found, n_jobs)[0]
+
+    is_extra, is_counted = is_weight & (places >= n_default), places < len(present)
+    both, loss = best(np.zeros(len(start), bool))
+    if n_texts:
+        is_svm = is_extra & (places < n_default + n_texts)
+        share = _share(loss, best(is_counted)[1], best(is_counted | is_svm)[1])
+        both, loss = best(is_counted, share * both)
+    gain = best(is_extra)[1] - loss
     powers = values[layout.n_weights : layout.biases_from]
     blended = np.concatenate([basis @ both[:n_default], powers, both[n_signals:]])
     return Blend(blended, both[n_default:n_signals], gain)
+
+
+def _share(loss: float, svms_alone: float, no_text: float) -> float:
+    """How much of its weight the default's evidence on texts keeps, given held-out losses.
+
+    Held-out rows have relatives among the learned ones (reviews of one film, posts of one thread),
+    and counts remember those better than an SVM does. New rows often have none, so a small gain
+    from the counts is not to be trusted.
+    """
+    gain, doubt = svms_alone - loss, _DOUBT * max(min(loss, no_text - loss), 0.0)
+    return 1 - (doubt / gain) ** 2 if gain > doubt else 0.0
 
 
 def _left_out(model: Model, kept: Drawn, rows: Array, values: Array, basis: Array) -> Array:

@@ -58,7 +58,8 @@ def refine(model: Model, data: Data) -> Refinement | None:
     whole, *extra = trainer.on_all_cores(work, range(-1, n_folds))
     assert isinstance(whole, Refinement)
     checked = lessons.take(np.concatenate(held))
-    values, factors, gain = blend(model, kept, checked, np.concatenate(extra))  # type: ignore[arg-type]
+    evidence: Array = np.concatenate(extra)  # type: ignore[arg-type]
+    values, factors, gain = blend(model, kept, checked, evidence, len(trainer.texts))
     # Luck grows with the number of parts, each of which has a weight to fit.
     if not gain >= _LEAST_GAIN + (n_parts - 1) / 2:
         log.info("The model is not refined: that did not help on held-out rows.")

@@ -38,7 +38,7 @@ def keep_rows(model: Model, data: Data) -> Drawn:
             sample.size = sample.size or _affordable(batch.table, len(model.classes))
             rows = slice(first, first + piece.n_rows)
             sample.add(piece, batch.classes, batch.y[rows], batch.weight[rows])
-    return sample.draw(sample.size, model.classes, model.statistics.class_weights)
+    return sample.draw(sample.size, model.classes, model.statistics.class_weights, MOST_BYTES)
 
 
 def _affordable(table: Table, n_classes: int) -> int:

@@ -15,7 +15,8 @@ from bayesic.model.refine import solvers
 from bayesic.model.refine.rows import Lessons
 from bayesic.text.bag import Bag
 
-_PASSES = 6
+# The SVM's passes over the rows, and its cost of errors (usually called C).
+_PASSES, _COST = 4, 0.5
 # Rows added to a feature's counts, over all classes; and the scale of a feature that tells nothing.
 _PSEUDO_ROWS, _LEAST_SCALE = 4.0, 0.15
 
@@ -86,15 +87,18 @@ class WordWeights:
         """A linear SVM for each class against the rest, on scaled features of unit length."""
         counts = np.zeros((selection.size, n_classes), np.float32)
         solvers.count_classes(bag.offsets, bag.ids, *lessons, counts)
-        squares = _scales(counts) ** 2
+        squares = _scales(counts, float(lessons.weight.sum())) ** 2
         width = 1 if n_classes == 2 else n_classes
         weights = np.zeros((selection.size, width), np.float32)
         duals, bias = np.zeros((len(lessons.y), width), np.float32), np.zeros(width)
         factors, scores = _factors([bag], squares), np.empty(width, np.float32)
-        random = np.random.default_rng(seed)
+        random, costly = (
+            np.random.default_rng(seed),
+            lessons._replace(weight=_COST * lessons.weight),
+        )
         for _ in range(_PASSES):
             order = random.permutation(len(lessons.y))
-            solvers.svm_pass(*bag, factors, squares, *lessons, order, duals, bias, scores, weights)
+            solvers.svm_pass(*bag, factors, squares, *costly, order, duals, bias, scores, weights)
         return cls(selection, weights, squares)
 
     def times(self, factor: float) -> WordWeights:
@@ -136,18 +140,20 @@ def end_to_end(bags: Sequence[Bag]) -> Bag:
     return Bag(offsets, np.concatenate([bag.ids for bag in bags]), amounts)
 
 
-def _scales(counts: Array) -> Array:
-    """How unevenly each feature is spread over the classes. Overwrites `counts`.
+def _scales(counts: Array, n_rows: float) -> Array:
+    """How unevenly each feature is spread over the classes, times how rare it is.
 
-    With two classes it is a bounded form of the log-count ratio r: tanh(|r| / 2).
+    With two classes the first is a bounded form of the log-count ratio r: tanh(|r| / 2).
+    Overwrites `counts`.
     """
     n_classes = counts.shape[1]
-    totals, seen = np.einsum("fc->c", counts, dtype=np.float64), np.einsum("fc->f", counts) > 0
+    totals, seen = np.einsum("fc->c", counts, dtype=np.float64), np.einsum("fc->f", counts)
+    rarity = np.log1p(n_rows / (seen + 1)) * (seen > 0)
     counts *= ((totals.mean() + 1) / (totals + 1)).astype(np.float32)
     counts += _PSEUDO_ROWS / n_classes
     purity = np.einsum("fc,fc->f", counts, counts) / np.einsum("fc->f", counts) ** 2
     uneven = np.sqrt(np.maximum(n_classes * purity - 1, 0) / (n_classes - 1))
-    return (uneven + _LEAST_SCALE) * seen  # type: ignore[no-any-return]
+    return (uneven + _LEAST_SCALE) * rarity  # type: ignore[no-any-return]
 
 
 def _factors(bags: Sequence[Bag], squares: Array) -> Array:
