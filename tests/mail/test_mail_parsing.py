@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from mail.letters import MIME, columns, letter, mbox, mutated
 
 from bayesic.sources.mail.columns import parse
-from bayesic.sources.markup import visible_text
 
 PLAIN = letter("ham", 1)
 

@@ -17,7 +17,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources import limits
 from bayesic.sources.arrow import strings
 from bayesic.sources.inputs import Input
-from bayesic.sources.markup import visible_text
+from bayesic.sources.markup import text_and_tags
 from bayesic.sources.raw import Job, RawRows, RawTable, match
 
 
@@ -61,7 +61,7 @@ def read_feed(feed: Input, job: Job) -> RawTable:
 def _text(detail: Any) -> str:
     if not detail:
         return ""
-    text = visible_text(detail.value) if "html" in detail.type else html.unescape(detail.value)
+    text = text_and_tags(detail.value)[0] if "html" in detail.type else html.unescape(detail.value)
     return " ".join(text.split())
 
 

@@ -95,7 +95,7 @@ def _document(path: Path, name: str, job: Job) -> str | None:
         text = content.decode(encoding, "replace")
     text = text.removeprefix("\ufeff")
     if path.suffix.lower() in (".html", ".htm"):
-        from bayesic.sources.markup import visible_text
+        from bayesic.sources.markup import text_and_tags
 
-        return visible_text(text)
+        return text_and_tags(text)[0]
     return text

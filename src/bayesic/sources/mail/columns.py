@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bayesic.sources.mail.decoding import header_text, text, transferred
 from bayesic.sources.mail.mime import MAX_PARTS, Part, read_part, walk
-from bayesic.sources.mail.tags import text_and_tags
+from bayesic.sources.markup import text_and_tags
 
 COLUMNS = ("subject", "sender", "body", "links", "routing", "structure")
 IDENTITY_BYTES = 16
