@@ -1,11 +1,13 @@
 import base64
 import email.policy
+import re
 from email.message import EmailMessage
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mail.letters import MIME, columns, letter, mbox, mutated
+from selectolax.lexbor import LexborHTMLParser
 
 from bayesic.sources.mail.columns import parse
 
@@ -173,7 +175,9 @@ def test_deep_nesting_is_read_as_text():
 )
 def test_html_reads_as_in_a_standard_parser(page):
     found = with_body(page.encode(), b"Content-Type: text/html\n")
-    assert found["body"].split() == visible_text(page).split()
+    tree = LexborHTMLParser(re.sub(r"(?i)<(?=/?(?:p|br|title|img)\b)", " <", page))
+    tree.strip_tags(["script", "style"])
+    assert found["body"].split() == tree.root.text().split()
 
 
 def test_html_that_would_stall_or_stop_a_parser():

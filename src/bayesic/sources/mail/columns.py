@@ -126,6 +126,6 @@ def _content(top: Part) -> tuple[str, Iterable[str], list[str]]:
 
 def _described(part: Part) -> str:
     name = part.parameters.get(b"filename") or part.parameters.get(b"name")
-    extension = name and "file_" + header_text(name[-200:], "utf-8").rpartition(".")[2][:8]
+    extension = "file_" + header_text(name[-200:], "utf-8").rpartition(".")[2][:8] if name else ""
     words = " ".join(filter(None, (part.type, part.charset, part.encoding, extension)))
     return words[:200].replace("/", "_").replace("-", "_")
