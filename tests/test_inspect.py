@@ -111,7 +111,7 @@ def test_tuning_is_shown_and_reproduces_the_scores():
     asked = pd.DataFrame({"weak": found["weak"].vocabulary})
     assert rebuilt == pytest.approx(model.predict_joint_log_proba(asked))
     found = NaiveBayes().fit(table, y).inspect()
-    assert set(found["strong"].tuning) == {"shape", "trend"}
+    assert set(found["strong"].tuning) == {"shape", "trend", "overlap"}
     assert {"rare words", "common pairs", "length power"} < set(found["note"].tuning)
     assert "Tuned on left-out rows" in str(found) and "length power" in str(found)
 

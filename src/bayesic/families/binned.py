@@ -14,6 +14,7 @@ from bayesic.families.evidence import Evidence, add_evidence
 from bayesic.families.family import NeverLearned, Own, State
 from bayesic.families.gaussian import StudentT
 from bayesic.families.numbers import Numbers
+from bayesic.families.overlap import MOST_COLUMNS, Overlap, Trends
 from bayesic.kernels import inline, kernel, u64
 from bayesic.lanes import LANES, count_below, load
 from bayesic.threads import building
@@ -46,7 +47,7 @@ class Grid(NamedTuple):
 
 
 class Binned(Numbers):
-    """Two signals a column, its shape and its trend, in that order.
+    """Two signals a column, its shape and its trend, in that order; then one for their overlap.
 
     Unless the user asked for bins (`chosen`), a plain family scores by Student's t instead:
     a handful of values fills no bins.
@@ -57,22 +58,25 @@ class Binned(Numbers):
     def __init__(
         self, positions: Sequence[int], names: Sequence[str], n_classes: int, chosen: bool = True
     ) -> None:
-        self.chosen = chosen
+        self.chosen, self.n_joint = chosen, int(1 < len(positions) <= MOST_COLUMNS)
+        self.overlap: Overlap | None = None  # it comes from the tuning, as the weights do
         self.columns = [buckets.Buckets(n_classes) for _ in positions]
         super().__init__(positions, names, n_classes)
         self.changed()
 
     def start(self, share: float, plain: bool) -> Array:
-        return np.tile([1.0, 0.0] if plain else [share / 2] * 2, len(self.names))
+        each = [1.0, 0.0] if plain else [share / 2] * 2
+        return np.array(each * len(self.names) + [0.0] * self.n_joint)
 
     def changed(self) -> None:
         self._bins: Any = None
+        self._trends: Trends | None = None
         self._evidence: Any = None
 
     def weigh(self, weights: Array, power: float, plain: bool) -> None:
-        bins = self._bins
+        derived = self._bins, self._trends
         super().weigh(weights, power, plain)
-        self._bins = bins  # they follow the counts alone
+        self._bins, self._trends = derived  # they follow the counts alone
 
     def add(self, rows: Array, y: Array, weight: Array) -> None:
         columns = np.empty(rows.shape[::-1])
@@ -99,6 +103,15 @@ class Binned(Numbers):
                 self._bins = bins, Grid.of([column.edges for column in bins])
         return self._bins  # type: ignore[no-any-return]
 
+    def trends(self) -> Trends:
+        if self._trends is None:
+            self._trends = Trends(self.bins()[0])
+        return self._trends
+
+    def scatter(self, rows: Array, y: Array, weight: Array) -> Array:
+        """What these learned rows add to an `Overlap`."""
+        return self.trends().scatter(self.bins()[1].locate(rows), rows == rows, y, weight)
+
     def stand_in(self) -> StudentT | None:
         """The family that scores in this one's place, if any."""
         if self.chosen or not self.plain:
@@ -114,23 +127,36 @@ class Binned(Numbers):
         return self._evidence  # type: ignore[no-any-return]
 
     def signals(self, rows: Array, own: Own | None = None) -> tuple[Array, None]:
-        out = np.zeros((len(self.columns), 2, len(rows), self.n_classes))
+        out = np.zeros((len(self.weights), len(rows), self.n_classes))
+        by_column = out[: 2 * len(self.columns)].reshape(len(self.columns), 2, *out.shape[1:])
         if student := self.stand_in():
-            out[:, 0] = student.signals(rows, own)[0].transpose(1, 0, 2)
+            by_column[:, 0] = student.signals(rows, own)[0].transpose(1, 0, 2)
         else:
             columns, grid = self.bins()
-            located = np.subtract(
-                grid.locate(rows).T, grid.bin_offsets[:-1, None], dtype=np.int32, order="C"
-            )
-            for column, bins, signals in zip(columns, located, out, strict=True):
+            cells = grid.locate(rows)
+            located = np.subtract(cells.T, grid.bin_offsets[:-1, None], dtype=np.int32, order="C")
+            for column, bins, signals in zip(columns, located, by_column, strict=True):
                 signals[:] = column.signals(bins, own)
-        return out.reshape(-1, len(rows), self.n_classes).transpose(1, 0, 2), None
+            if self.overlap:
+                out[-1] = self.overlap.signal(self.trends(), cells, (rows == rows) + 0.0, own)
+        return out.transpose(1, 0, 2), None
 
-    def bin_evidence(self) -> list[Array]:
+    def column_weights(self) -> Array:
+        """Each column's weights for shape and trend."""
+        return self.weights[: 2 * len(self.columns)].reshape(-1, 2)
+
+    def bin_evidence(self, joint: bool = True) -> list[Array]:
         """For each column, its bins' weighted signals, shape (n_bins, n_classes)."""
         signals = (column.signals() for column in self.bins()[0])
-        weighted = zip(signals, self.weights.reshape(-1, 2).tolist(), strict=True)
-        return [shape * a + trend * b for (shape, trend), (a, b) in weighted]
+        weighted = zip(signals, self.column_weights().tolist(), strict=True)
+        tables = [shape * a + trend * b for (shape, trend), (a, b) in weighted]
+        if joint and self.overlap and self.weights[-1]:
+            trends, starts = self.trends(), self.bins()[1].bin_offsets
+            slopes = self.weights[-1] * self.overlap.slopes(trends)
+            for j, table in enumerate(tables):
+                scores = trends.scores[starts[j] + 1 : starts[j + 1], None]
+                table[1:] += (scores - trends.means[:, j] / 2) * slopes[:, j]
+        return tables
 
     def score(self, rows: Array, out: Array, own: Own | None = None) -> None:
         if own is not None or self.stand_in():

@@ -52,6 +52,7 @@ class Bins:
         self.counts = counts.reshape(n_bins, n_classes)
         self._by_bin, self._by_class = np.zeros((5, n_bins)), np.zeros((2, n_classes))
         self.sizes, self.class_rows = self._by_bin[0], self._by_class[0]
+        self.scores, self.score_sums = self._by_bin[1], self._by_class[1]
         smooth = np.empty((len(_WIDTHS), n_bins, n_classes + 1))
         width, self.strength, self.variance = _estimate(
             self.counts, _normal_scores(), smooth, self._by_bin, self._by_class

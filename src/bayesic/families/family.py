@@ -74,6 +74,8 @@ class Family(ABC):
     has_length = False
     # How firmly tuning holds the weights to where they start: the precision of their prior.
     firmness = 4.0
+    # How many signals, the last ones, belong to all columns together.
+    n_joint = 0
 
     def __init__(self, positions: Sequence[int], names: Sequence[str], n_classes: int) -> None:
         self.positions, self.names, self.n_classes = positions, names, n_classes

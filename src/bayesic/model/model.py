@@ -153,6 +153,7 @@ class Model:
             if self._credit >= 1:
                 self._credit -= 1
                 own = Own(y, batch.weight)
+                self.tuning.correlate(statistics, batch.table, y, np.ones(len(y)))
                 trials = self.tuning.trials(statistics, encoded, own, np.ones(len(y)))
                 if self.tuning.observe(statistics, trials):
                     self.adopt(statistics)
@@ -179,6 +180,7 @@ class Model:
         """Update the tuning from rows that have been learned."""
         statistics = self.statistics
         if not is_tiny(statistics) and len(statistics.classes) > 1:
+            self.tuning.correlate(statistics, drawn.table, drawn.own.y, drawn.repeats)
             self.tuning.observe(statistics, self.tuning.trials_of(statistics, drawn), now)
             self.adopt(statistics)
 

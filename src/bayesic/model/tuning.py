@@ -10,12 +10,15 @@ import numpy as np
 
 from bayesic import threads
 from bayesic.arrays import Array
+from bayesic.families.binned import Binned
 from bayesic.families.family import Own, State
+from bayesic.families.overlap import Overlap
 from bayesic.kernels import kernel
 from bayesic.model import labels, newton
 from bayesic.model.newton import Quadratic, Trials
 from bayesic.model.sample import MOST_ROWS, Drawn
 from bayesic.model.statistics import Encoded, Statistics
+from bayesic.sources.table import Table
 
 # With fewer rows than this nothing is tuned, and the model scores by the textbook.
 FEWEST_ROWS = 20
@@ -32,23 +35,26 @@ class Layout:
         sizes = [len(family.weights) for family in families]
         self.ends = np.cumsum(sizes)
         self.with_length = [index for index, family in enumerate(families) if family.has_length]
-        together = -(-sum(sizes) // _MOST_WEIGHTS)
+        self.joint_widths = {index: len(f.names) for index, f in _overlapping(statistics)}
+        together = -(-sum(len(f.weights) - f.n_joint for f in families) // _MOST_WEIGHTS)
         seen: Counter[str] = Counter()
         keys, groups, firmness, columns = [], [], [], []
-        for index, (family, size) in enumerate(zip(families, sizes, strict=True)):
+        for index, family in enumerate(families):
+            size = sizes[index] - family.n_joint
             each = size if family.has_length else size // len(family.names)
             column, signal = np.divmod(np.arange(size), each)
             # Columns of one kind are numbered through all families, but a text stays apart.
             kind = f"{family.kind}{index if family.has_length else ''}"
             column, seen[kind] = (seen[kind] + column) // together, seen[kind] + size // each
             keys.append((list(seen).index(kind) << 40) + column * each + signal)
+            keys.append(np.full(family.n_joint, (1 << 60) + index))
             groups.append(self.with_length.index(index) if family.has_length else -1)
             firmness.append(family.firmness)
-            columns.append(1 / each)
+            columns += [1 / each] * size + [0.0] * family.n_joint
         _, firsts, self.shared = np.unique(np.concatenate(keys), True, True)
         self.groups, self.firmness = (np.repeat(a, sizes)[firsts] for a in (groups, firmness))
         # How many columns each weight stands for.
-        self.columns = np.bincount(self.shared, np.repeat(columns, sizes))
+        self.columns = np.bincount(self.shared, columns)
         self.n_weights, self.n_classes = len(firsts), len(statistics.classes)
         self.n_biases = self.n_classes if self.n_classes <= _MOST_BIASES else 0
         self.biases_from = self.n_weights + len(self.with_length)
@@ -78,6 +84,7 @@ class Tuning:
     tuned_at: float = 0.0  # the model's number of rows when `values` were fitted
     pending: list[Trials] = field(default_factory=list)
     pending_shares: Array | None = None
+    overlaps: dict[int, Overlap] = field(default_factory=dict)  # by the index of their family
 
     @classmethod
     def none(cls, statistics: Statistics) -> Tuning:
@@ -95,6 +102,8 @@ class Tuning:
     def apply(self, statistics: Statistics) -> None:
         """Hand the families their weights."""
         layout, families = self.layout, statistics.families
+        for index, binned in _overlapping(statistics):
+            binned.overlap = self.overlaps.get(index)
         if is_tiny(statistics) or not statistics.settings.tuned:
             for family in families:
                 if not family.plain:
@@ -137,6 +146,16 @@ class Tuning:
         low[self.layout.biases_from :] = -np.inf
         high[self.layout.n_weights : self.layout.biases_from] = 1.0
         return low, high
+
+    def correlate(self, statistics: Statistics, table: Table, y: Array, weight: Array) -> None:
+        """Note how the numbers of learned rows vary together. Do so before their trials."""
+        for index, family in _overlapping(statistics):
+            self._add_scatter(index, family.scatter(family.encode(table), y, weight))
+            family.overlap = self.overlaps[index]
+
+    def _add_scatter(self, index: int, scatter: Array) -> None:
+        before = self.overlaps.get(index)
+        self.overlaps[index] = Overlap(before.scatter + scatter if before else scatter)
 
     def trials(self, statistics: Statistics, encoded: Encoded, own: Own, weight: Array) -> Trials:
         """The signals of learned rows, each left out."""
@@ -220,6 +239,7 @@ class Tuning:
         if statistics.classes is self.classes:
             return self
         new = Tuning(Layout(statistics), statistics.classes, copies=self.copies)
+        new.overlaps = dict(self.overlaps)
         if self.values is not None and self.summary is not None:
             first, places = self.layout.biases_from, labels.places(new.classes, self.classes)
             places = (
@@ -238,6 +258,8 @@ class Tuning:
         """The tuning that suits the left-out rows of all the parts."""
         total = cls.none(statistics)
         for part in (tuning.for_classes(statistics) for tuning in tunings):
+            for index, overlap in part.overlaps.items():
+                total._add_scatter(index, overlap.scatter)
             if part.summary is not None:
                 total.summary = total.summary.plus(part.summary) if total.summary else part.summary
                 total.copies, total.tuned_at = part.copies, total.tuned_at + part.tuned_at
@@ -252,13 +274,16 @@ class Tuning:
             state["tuned_at"] = np.array(self.tuned_at)
         if self.pending and self.pending_shares is not None:
             state |= {"shares": self.pending_shares, **_joined(self.pending)._asdict()}
-        return state
+        return state | {f"scatter{i}": overlap.scatter for i, overlap in self.overlaps.items()}
 
     def restore(self, state: State) -> None:
         state, layout = (
             {name: array.astype(np.float64) for name, array in state.items()},
             self.layout,
         )
+        for index, width in layout.joint_widths.items():
+            if (scatter := state.get(f"scatter{index}")) is not None:
+                self._add_scatter(index, scatter.reshape(width, width))
         if "values" in state:
             n = layout.size
             self.values, self.copies = state["values"].reshape(n), state["copies"]
@@ -270,6 +295,11 @@ class Tuning:
             log_lengths = state["log_lengths"].reshape(n, len(layout.with_length))
             self.pending = [Trials(signals, log_lengths, y, state["weight"].reshape(n))]
             self.pending_shares = state["shares"]
+
+
+def _overlapping(statistics: Statistics) -> list[tuple[int, Binned]]:
+    families = enumerate(statistics.families)
+    return [(i, family) for i, family in families if isinstance(family, Binned) and family.n_joint]
 
 
 def _size(statistics: Statistics) -> float:

@@ -117,7 +117,8 @@ def summaries(model: Model, importances: Array, top: int) -> list[ColumnSummary]
 
 def _of_numbers(family: Family, dates: list[bool]) -> Iterator[ColumnSummary]:
     moments = (family.stand_in() or family) if isinstance(family, Binned) else family
-    weights = family.weights.reshape(len(dates), -1).tolist()
+    each, joint = np.split(family.weights, [len(family.weights) - family.n_joint])
+    weights = [[*mine, *joint.tolist()] for mine in each.reshape(len(dates), -1).tolist()]
     if isinstance(moments, Moments):
         parameters = {"rows": moments.summary()[0].n.T} | terms.parameters(moments)
     else:
@@ -131,7 +132,7 @@ def _of_numbers(family: Family, dates: list[bool]) -> Iterator[ColumnSummary]:
         else:
             summary.tables = _BinTables(bins[j], evidence[j], dates[j])
             summary.size = int(np.count_nonzero(bins[j].sizes))
-            tuning = dict(zip(("shape", "trend"), weights[j], strict=True))
+            tuning = dict(zip(("shape", "trend", "overlap"), weights[j], strict=False))
         summary.tuning = {} if family.plain else tuning
         yield summary
 

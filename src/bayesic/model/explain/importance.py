@@ -65,7 +65,7 @@ def _lifts(evidence: Array, shares: Array) -> Array:
 def _of_numbers(model: Model, family: Family, shares: Array) -> Array:
     """Each column's gain, summed over the rows."""
     if isinstance(family, Binned) and not family.stand_in():
-        pairs = zip(family.bins()[0], family.bin_evidence(), strict=True)
+        pairs = zip(family.bins()[0], family.bin_evidence(joint=False), strict=True)
         return np.array([(bins.counts * _lifts(each, shares)).sum() for bins, each in pairs])
     moments = family.stand_in() if isinstance(family, Binned) else family
     assert isinstance(moments, Moments)

@@ -100,7 +100,10 @@ def _refine_cells(
 
 def cell_evidence(family: Family, rows: Array) -> Array:
     """A numeric family's weighted signals, shape (n_rows, n_columns, n_classes)."""
+    if isinstance(family, Binned) and not family.stand_in():
+        return np.concatenate(family.bin_evidence())[family.bins()[1].locate(rows)]
     weighted = family.signals(rows)[0] * family.weights[:, None]
+    weighted = weighted[:, : len(family.weights) - family.n_joint]
     return weighted.reshape(*rows.shape, -1, family.n_classes).sum(2)  # type: ignore[no-any-return]
 
 
