@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesic.arrays import Array, offsets_of, with_room
 from bayesic.families.family import Own, State
-from bayesic.kernels import i64, inline, kernel, u64
+from bayesic.kernels import i64, inline, kernel, prefetch, u64
 from bayesic.text.bag import Bag
 from bayesic.text.vocabulary import KeyTable
 
@@ -58,7 +58,7 @@ class CountTable:
             0 < n_features * n_classes <= _DENSE_CELLS or 0 < most * n_classes <= _DENSE_CELLS // 64
         )
         self.dense = small or n_classes <= _DENSE_CLASSES
-        self._runs: Any = None if self.dense else np.zeros((0, 2), np.int64)  # start, size
+        self._runs: Any = None if self.dense else np.zeros((0, 2), np.uint32)  # start, size
         self._classes = np.zeros(0, np.int32)
         self._counts = np.zeros(0)
         self._used = np.zeros(2, np.int64)  # cells, features with any count
@@ -73,6 +73,12 @@ class CountTable:
     @property
     def n_cells(self) -> int:
         return self.n_features * self.n_classes if self.dense else int(self._used[0])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the room to grow."""
+        runs = None if self._runs is None else self._runs[: self.n_features]
+        cells = {"_counts": self._counts[: self.n_cells], "_classes": self._classes[: self.n_cells]}
+        return self.__dict__ | cells | {"_runs": runs}
 
     def reserve(self, n_features: int) -> None:
         if n_features > self.n_features:
@@ -89,8 +95,11 @@ class CountTable:
             row, done = _add(*bag, y, weight, row, done, self._track_live, *tables)
             if row == len(y):
                 return
-            room = 2 * len(self._counts) + 64 * self.n_classes
-            self._classes, self._counts = (with_room(a, room) for a in tables[1:3])
+            room = len(self._counts) + 64 * self.n_classes
+            if self._used[0] + self.n_classes >= 1 << 31:
+                raise MemoryError("a column has over two billion counts")
+            self._counts = with_room(self._counts, room)[: 1 << 31]
+            self._classes = with_room(self._classes, len(self._counts))
 
     def add_cells(self, features: Array, classes: Array, counts: Array) -> None:
         if self.dense and not self._track_live:
@@ -187,7 +196,7 @@ def _cell(
         if classes[u64(at)] == c:
             return at
     if size & (size - 1) == 0:  # a run has room for a power of two
-        end, full = used[0], size >= max(4, width // 8) or 2 * size >= width
+        end, full = used[0], size >= max(8, width // 8) or 2 * size >= width
         for k in range(width if full else 0):
             classes[u64(end + k)] = k
         for k in range(size):
@@ -220,19 +229,24 @@ def _add(
     used: Array,
 ) -> tuple[int, int]:
     """Count from entry `first` on, until the cells run out. Returns the row and entry reached."""
-    width = len(totals)
+    width, fetch_until = len(totals), len(ids) - 24 if used[0] > 1 << 19 else 0
     for row in range(first_row, len(y)):
         c, row_weight, added, stop = i64(y[row]), weight[row], 0.0, -1
         # Only a count that starts or may end at zero needs more than an addition.
         usual_above = math.inf if row_weight < 0 else 0.0 if track_live else -1.0
         for t in range(max(first, offsets[row]), offsets[row + 1]):
             feature = i64(ids[u64(t)])
+            if runs is not None and t < fetch_until:
+                prefetch(runs, 2 * i64(ids[u64(t + 24)]))
+                soon = i64(runs[u64(max(ids[u64(t + 12)], 0)), 0])
+                prefetch(classes, soon)
+                prefetch(counts, soon)
             if feature < 0:
                 continue
             if runs is None:
                 at = feature * width + c
             elif runs[u64(feature), 1] == width:
-                at = runs[u64(feature), 0] + c
+                at = i64(runs[u64(feature), 0]) + c
             elif used[0] + width <= len(counts):
                 at = _cell(u64(feature), c, width, runs, classes, counts, used)
             else:
@@ -249,7 +263,7 @@ def _add(
             if track_live and (old == 0) != (new == 0):
                 start, size = feature * width, width
                 if runs is not None:
-                    start, size = runs[u64(feature), 0], runs[u64(feature), 1]
+                    start, size = i64(runs[u64(feature), 0]), i64(runs[u64(feature), 1])
                 filled = 0
                 for k in range(start, start + size):
                     filled += counts[u64(k)] != 0
@@ -292,7 +306,7 @@ def _gather(
 ) -> None:
     for entry in range(len(features)):
         to, size = offsets[entry], offsets[entry + 1] - offsets[entry]
-        start = features[entry] * size if runs is None else runs[u64(features[entry]), 0]
+        start = features[entry] * size if runs is None else i64(runs[u64(features[entry]), 0])
         own = own_class[entry] if len(own_class) else -1
         total = 0.0
         for k in range(size):

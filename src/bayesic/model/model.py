@@ -160,7 +160,7 @@ class Model:
 
     def _share_to_sample(self, n_rows: float) -> float:
         """The larger the model, the fewer of its new rows tuning needs to see."""
-        return min(1.0, self.tuning.layout.sample_size() / n_rows)
+        return min(1.0, self.tuning.layout.sample_size() / 3 / n_rows)
 
     def _absorb(self, counted: Tally) -> None:
         new = counted.statistics
@@ -291,8 +291,9 @@ class Model:
         else:
             shares = self._given_prior(given)
         shares = shares * (counts > 0)  # a class with no rows is not one of the model's
-        with np.errstate(divide="ignore", invalid="ignore"):
-            log_prior: Array = np.log(shares / (shares @ np.ones(len(self.classes)))[..., None])
+        total = shares @ np.ones(len(self.classes))
+        log_prior: Array = np.full(shares.shape, -np.inf)
+        np.log(shares / np.maximum(total, 1e-300)[..., None], out=log_prior, where=shares > 0)
         if own is None:
             self._log_prior = log_prior
         return log_prior

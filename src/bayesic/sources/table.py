@@ -75,7 +75,7 @@ class Table:
         if n > 1:
             # Many narrow calls cost more than they save, so wide tables keep thousands of rows.
             step = min(max((1 << 20) // max(self._width(), 1), 8192), 65536)
-            step = min(step, (1 << 21) // cells_per_row, (n << 20) // (self.text_size() + 1)) + 1
+            step = min(step, (1 << 21) // cells_per_row, (n << 19) // (self.text_size() + 1)) + 1
         for start in range(0, n, max(step, 1)):
             piece = self.slice(start, min(start + step, n))
             columns = [converted(cells) for cells in piece.columns]
@@ -108,7 +108,7 @@ class Table:
         size = len(self.matrix.data) if self.sparse else 0
         for cells in self.columns:
             if isinstance(cells, list):
-                probe = cells[:: len(cells) // 128 + 1]
+                probe = cells[:: len(cells) // 64 + 1]
                 probed = sum(len(cell) for cell in probe if isinstance(cell, str))
                 size += probed * len(cells) // max(len(probe), 1)
             elif isinstance(cells, pa.Array):

@@ -60,13 +60,13 @@ class Bag(NamedTuple):
 
     def distinct(self, n_features: int) -> "Bag":
         """Each row's known features once, in order of appearance."""
-        offsets, ids = np.zeros_like(self.offsets), np.empty(len(self.ids) + 1, np.int32)
+        offsets, ids = np.zeros(len(self.offsets), np.int64), np.empty(len(self.ids) + 1, np.int32)
         _distinct(self.offsets, self.ids, np.zeros(n_features // 64 + 1, np.uint64), offsets, ids)
         return Bag(offsets, ids[: offsets[-1]])
 
     def counted(self, n_features: int) -> "Bag":
         """Each row's known features once, with their summed amounts."""
-        offsets, ids = np.zeros_like(self.offsets), np.empty(len(self.ids) + 1, np.int32)
+        offsets, ids = np.zeros(len(self.offsets), np.int64), np.empty(len(self.ids) + 1, np.int32)
         amounts = np.empty(len(self.ids))
         _counted(*self, np.zeros(n_features), offsets, ids, amounts)
         return Bag(offsets, ids[: offsets[-1]], amounts[: offsets[-1]])

@@ -9,7 +9,7 @@ import unicodedata
 
 import numpy as np
 
-from bayesic.arrays import Array, read_only
+from bayesic.arrays import Array, read_only, scratch
 from bayesic.kernels import i64, inline, kernel, load_word, u64
 from bayesic.text.strings import Strings
 from bayesic.threads import building
@@ -38,10 +38,13 @@ _entries = np.zeros((0x110000 + _PAGE) * _ENTRY, np.uint8)
 
 
 def fold(texts: Strings) -> Strings:
-    """Fold each text. The results lie in order, with a space after each, then `PADDING`."""
+    """Fold each text. The results lie in order, with a space after each, then `PADDING`.
+
+    They last until this thread next folds.
+    """
     n = len(texts.starts)
     offsets = np.zeros(n + 1, np.int64)
-    out = np.empty(int((texts.ends - texts.starts).sum()) * 2 + n + 2 * PADDING, np.uint8)
+    out = scratch("folded", int((texts.ends - texts.starts).sum()) * 2 + n + 2 * PADDING, np.uint8)
     row = 0
     while row < n:
         row, out, status = _fold_from(row, texts, out, offsets, composed=False)

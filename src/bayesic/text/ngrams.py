@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesic.arrays import Array, offsets_of
+from bayesic.arrays import Array, offsets_of, scratch
 from bayesic.kernels import kernel, u64
 from bayesic.sources.arrow import present
 from bayesic.text.bag import Bag
@@ -66,7 +66,7 @@ class NGrams:
         words = ids = self.words.ids(tokens, grow)
         bags = [Bag(offsets, words)]
         for table in self.runs:
-            keys = np.empty(len(words), np.uint64)
+            keys = scratch("keys", len(words), np.uint64)[: len(words)]
             _extend(offsets, ids, words, self._mark_start and ids is words, keys)
             ids = table.ids(keys, grow)
             bags.append(Bag(offsets, ids))

@@ -2,17 +2,20 @@
 
 import numpy as np
 
-from bayesic.arrays import Array
+from bayesic.arrays import Array, scratch
 from bayesic.kernels import bytes_between, count_bits, inline, kernel, lowest_bit, u64
 from bayesic.text.folding import fold
 from bayesic.text.strings import Strings
 
 
 def tokenize(texts: Strings) -> tuple[Strings, Array]:
-    """All the texts' tokens in order, and the offsets at which each text's tokens start."""
+    """All the texts' tokens in order, and the offsets at which each text's tokens start.
+
+    The tokens last until this thread next folds or tokenizes.
+    """
     folded = fold(texts)
     size = int(folded.ends[-1]) + 1 if len(folded.ends) else 0
-    starts, ends = np.empty(size + 64, np.int64), np.empty(size + 64, np.int64)
+    starts, ends = scratch("starts", size + 64, np.int64), scratch("ends", size + 64, np.int64)
     offsets = np.zeros(len(folded.ends) + 1, np.int64)
     n = _scan(folded.data, size, folded.ends, starts, ends, offsets)
     return Strings(folded.data, starts[:n], ends[:n]), offsets

@@ -57,7 +57,7 @@ class Vocabulary:
             needed = self._offsets[size] + strings.ends[done] - strings.starts[done]
             self._text = with_room(self._text, needed)
             if size == len(self._keys):
-                self._reserve(size * (8 if size < 1 << 14 else 2))
+                self._reserve(size * (16 if size < 1 << 14 else 4 if size < 1 << 18 else 2))
 
     def state(self) -> dict[str, Array]:
         offsets = self._offsets[: self.size + 1]
@@ -74,7 +74,7 @@ class Vocabulary:
     def _reserve(self, capacity: int) -> None:
         self._offsets = with_room(self._offsets, capacity + 1)
         self._keys = np.empty((capacity, 2), np.uint64)
-        self._slots = _slots_for(capacity, 4)
+        self._slots = _slots_for(capacity, 4 if capacity < 1 << 17 else 2)
         if self.size:
             known, self.size = self.strings, 0
             self.ids(known, grow=True)
