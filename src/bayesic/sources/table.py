@@ -108,7 +108,7 @@ class Table:
         size = len(self.matrix.data) if self.sparse else 0
         for cells in self.columns:
             if isinstance(cells, list):
-                probe = cells[:: len(cells) // 64 + 1]
+                probe = cells[:: len(cells) // 128 + 1]
                 probed = sum(len(cell) for cell in probe if isinstance(cell, str))
                 size += probed * len(cells) // max(len(probe), 1)
             elif isinstance(cells, pa.Array):
