@@ -33,7 +33,8 @@ INPUTS = {
     "very long texts": (partial(shapes.texts, length=100_000), 40, TEXT),
     "Russian": (partial(shapes.texts, letters=shapes.CYRILLIC), 50_000, TEXT),
     "Chinese": (partial(shapes.texts, letters=""), 50_000, partial(TEXT, analyzer="char")),
-    "text, 1,000 classes": (partial(shapes.texts, n_classes=1000), 50_000, TEXT),
+    # With pairs, the peer's tables for so many classes do not fit in 24 GB.
+    "text, 1,000 classes": (partial(shapes.texts, n_classes=1000), 50_000, lambda *_: TEXT()),
     "token lists": (
         changed(shapes.texts, lambda X: [text.split() for text in X]),
         50_000,
