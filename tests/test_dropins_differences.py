@@ -139,7 +139,7 @@ def test_a_sparse_matrix_whose_indices_exceed_its_shape_is_refused():
 @pytest.mark.parametrize(
     ("model", "weight", "words"),
     [
-        (GaussianNB(), np.zeros(4), "sample_weight is zero"),
+        (GaussianNB(), np.zeros(4), "weight.*zero"),
         (MultinomialNB(class_prior=[-1, 2]), None, "non-negative"),
         (BernoulliNB(alpha=[1, 1, 1, 1]), None, "one alpha"),
     ],
