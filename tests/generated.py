@@ -49,9 +49,10 @@ def counted(estimator):
                 for name, c, n in zip(names, classes, values, strict=True):
                     found[family.names[0], order, name, labels[c]] = n
         elif isinstance(family, Binned):
-            for name, column in zip(family.names, family.columns, strict=True):
-                for bits, c, n in zip(*column.cells(), strict=True):
-                    found[name, int(bits), labels[c]] = n
+            cells = family.state()
+            names, bits = np.repeat(family.names, cells["sizes"]), cells["values"].view(np.uint64)
+            for name, key, c, n in zip(names, bits, cells["classes"], cells["counts"], strict=True):
+                found[name, int(key), labels[c]] = n
         else:
             for (part, c, j), value in np.ndenumerate(np.array(family.summary()[0])):
                 found[family.names[j], part, labels[c]] = value

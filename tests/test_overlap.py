@@ -40,7 +40,7 @@ def test_a_row_is_left_out_of_the_means_and_the_correlations():
     rows, y = correlated(2, 50, missing=0.1)
     (family,) = NaiveBayes().fit(rows, y)._fitted.statistics.families
     found = family.signals(rows, Own(y.astype(np.int32), np.ones(50)))[0][:, -1]
-    scores = family.trends().scores[family.bins()[1].locate(rows)]
+    scores = family.trends().scores[family.bins().grid.locate(rows)]
     scores[np.isnan(rows)] = np.nan
 
     def means(kept):

@@ -117,6 +117,13 @@ def _lowest_bit(_: Any, bits: Any) -> Any:
     return i64(u64), generate
 
 
+def _bit_length(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(64), builder.ctlz(args[0], cgutils.false_bit))
+
+    return u64(u64), generate
+
+
 def _count_bits(_: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctpop(args[0])
@@ -138,5 +145,6 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
 load_word = intrinsic(_load_word)
 bytes_between = intrinsic(_bytes_between)
 lowest_bit = intrinsic(_lowest_bit)
+bit_length = intrinsic(_bit_length)
 count_bits = intrinsic(_count_bits)
 prefetch = intrinsic(_prefetch)

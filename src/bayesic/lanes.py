@@ -1,9 +1,10 @@
 """Eight floats that a kernel handles as one, where Numba's own vector loops fall short.
 
 Its loops keep their sums in memory and finish a short row one number at a time. Lanes stay in
-registers, take `+`, `-` and `*`, and mask the end of a row. LLVM fits them to any processor.
+registers, take `+`, `-`, `*` and `/`, and mask the end of a row. LLVM fits them to any processor.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -12,11 +13,12 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from bayesic.kernels import _call, i64
+from bayesic.kernels import _call, i64, inline
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _NUMBERS = ir.VectorType(ir.IntType(64), LANES)(list(range(LANES)))
+_ROOT_OF_HALF = 0x3FE6A09E667F3BCD
 
 
 class _Lanes(numba.types.Type):  # type: ignore[misc]
@@ -112,6 +114,39 @@ def _count_below(_: Any, values: Any, bound: Any) -> Any:
     return i64(_lanes, numba.float64), generate
 
 
+def _maximum(_: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return _lanes(_lanes, _lanes), generate
+
+
+def _total(_: Any, values: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = [builder.extract_element(args[0], ir.IntType(32)(k)) for k in range(LANES)]
+        while len(parts) > 1:
+            parts = [*parts[2:], builder.fadd(*parts[:2])]
+        return parts[0]
+
+    return numba.float64(_lanes), generate
+
+
+def _split(_: Any, values: Any) -> Any:
+    """Positive, normal floats as `fraction * 2 ** exponent`, with the fraction nearest to 1."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = _NUMBERS.type
+        bits = builder.bitcast(args[0], whole)
+        exponent = builder.ashr(builder.sub(bits, whole(_ROOT_OF_HALF)), whole(52))
+        fraction = builder.bitcast(builder.sub(bits, builder.shl(exponent, whole(52))), _VECTOR)
+        results = fraction, builder.sitofp(exponent, _VECTOR)
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return numba.types.UniTuple(_lanes, 2)(_lanes), generate
+
+
 def _define(operation: Any, instruction: str) -> None:
     type_callable(operation)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
     lower_builtin(operation, _Lanes, _Lanes)(
@@ -122,6 +157,7 @@ def _define(operation: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 type_callable(operator.neg)(lambda _: lambda a: _lanes if a == _lanes else None)
 lower_builtin(operator.neg, _Lanes)(lambda _, builder, __, args: builder.fneg(args[0]))
 
@@ -131,3 +167,17 @@ store = intrinsic(_store)
 fma = intrinsic(_fma)
 count_below = intrinsic(_count_below)
 nan_to_zero = intrinsic(_nan_to_zero)
+maximum = intrinsic(_maximum)
+total = intrinsic(_total)
+split = intrinsic(_split)
+
+
+@inline
+def log(values: Any) -> Any:
+    """The logarithm of positive floats, by the series for artanh. Numba's takes one at a time."""
+    fraction, exponent = split(values)
+    z = (fraction - spread(1.0)) / (fraction + spread(1.0))
+    square, series = z * z, spread(2 / 19)
+    for k in range(17, 0, -2):
+        series = fma(series, square, spread(2 / k))
+    return fma(exponent, spread(math.log(2)), series * z)

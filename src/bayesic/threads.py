@@ -35,15 +35,24 @@ def spans(n_rows: int, work: int, n_jobs: int | None = None) -> list[tuple[int, 
 
 
 def each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Call `function` on all items at once. It must not call `each` with several items itself."""
+    """Call `function` on all items at once."""
     if len(items) < 2:
         return [function(item) for item in items]
     others = [_pool().submit(function, item) for item in items[1:]]
     try:
-        first = function(items[0])
+        found = [function(items[0])]
+        # What no thread has started is done here: they may all be waiting for this one.
+        for item, other in zip(items[1:], others, strict=True):
+            found.append(function(item) if other.cancel() else other.result())
     finally:
-        wait(others)
-    return [first, *(other.result() for other in others)]
+        wait([other for other in others if not other.cancel()])
+    return found
+
+
+def deal(function: Callable[[T], R], items: Sequence[T], work: int, n_jobs: int | None) -> list[R]:
+    """Call `function` on each item, with as many threads as all that `work` can keep busy."""
+    parts = each(lambda s: [*map(function, items[s[0] : s[1]])], spans(len(items), work, n_jobs))
+    return [result for part in parts for result in part]
 
 
 @functools.cache

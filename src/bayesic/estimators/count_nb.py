@@ -175,7 +175,7 @@ class ComplementNB(_Counted):
 
     @derived
     def feature_all_(self) -> Array:
-        return self._family.tables[0].view().totals  # type: ignore[no-any-return]
+        return self._family.tables[0].totals()  # type: ignore[no-any-return]
 
 
 class BernoulliNB(_Counted):

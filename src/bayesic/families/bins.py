@@ -1,74 +1,107 @@
-"""Group one column's buckets into bins, and estimate each bin's evidence from its counts."""
+"""Group columns' buckets into bins, and estimate each bin's evidence from its counts."""
 
 from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesic.arrays import Array
+from bayesic import lanes, threads
+from bayesic.arrays import Array, offsets_of
 from bayesic.families.buckets import Buckets
 from bayesic.families.family import Own
+from bayesic.families.grid import Grid, steps
 from bayesic.kernels import inline, kernel, u64
+from bayesic.lanes import LANES, load, maximum, spread
 
 MOST_BINS = 256
-# How far counts are smoothed, as a share of the column; and how many rows that smooth estimate
-# is worth beside a bin's own.
-_WIDTHS = np.array([0.01, 0.04, 0.16])
+# Counts are smoothed over this share of the column, a quarter of it, or a sixteenth.
+_WIDEST = 0.16
+# How many rows that smooth estimate is worth beside a bin's own.
 _STRENGTHS = np.array([8.0, 64.0, 1e12])
+_TILE = 64
 
 
-def cuts(counts: Array, most: int) -> Array:
-    """After which of some ordered values to cut, for at most `most` bins of about equal weight."""
-    if len(counts) <= most:
-        return np.arange(max(len(counts) - 1, 0))
-    # A spike must not use up the bins, nor a heavy row get one that gives it away when left out.
-    shares = np.minimum(counts, min(counts.sum() / most, 2 * np.median(counts)))
-    ends = shares.cumsum()
-    bins = ((ends - shares / 2) * (most / ends[-1])).astype(int)
-    return (bins[1:] != bins[:-1]).nonzero()[0]  # type: ignore[no-any-return]
-
-
-class Bins:
-    """Bin 0 holds missing cells. Bin b above it holds `edges[b - 2] < x <= edges[b - 1]`.
-
-    A bin gives two signals. `shape` follows the counts, spikes and peaks included. `trend` is
-    the evidence of Gaussians of equal variance on the column's normal scores.
+class Bins(NamedTuple):
+    """A bin gives two signals. Its *shape* follows the counts, spikes and peaks included. Its
+    *trend* is the evidence of Gaussians of equal variance on the column's normal scores.
     """
 
-    def __init__(self, buckets: Buckets) -> None:
-        values, n_classes = buckets.keys.keys.view(np.float64), buckets.table.n_classes
-        view = buckets.table.view()
-        order = values.argsort()
-        order = order[((view.totals > 0) & (values == values))[order]]
-        last = cuts(view.totals[order], MOST_BINS)
-        self.edges = buckets.between(values[order[last]], values[order[last + 1]])
-        bins = np.zeros(len(values), np.int64)
-        bins[order] = last.searchsorted(np.arange(len(order))) + 1
-        n_bins = len(last) + 2
-        cells = bins.take(view.entries) * n_classes + view.classes
-        counts = np.bincount(cells, view.counts, n_bins * n_classes).astype(np.float64, copy=False)
-        self.counts = counts.reshape(n_bins, n_classes)
-        self._by_bin, self._by_class = np.zeros((5, n_bins)), np.zeros((2, n_classes))
-        self.sizes, self.class_rows = self._by_bin[0], self._by_class[0]
-        self.scores, self.score_sums = self._by_bin[1], self._by_class[1]
-        smooth = np.empty((len(_WIDTHS), n_bins, n_classes + 1))
-        width, self.strength, self.variance = _estimate(
-            self.counts, _normal_scores(), smooth, self._by_bin, self._by_class
-        )
-        self._smooth = smooth[width].copy()
+    grid: Grid
+    # For each bin, numbered as in the grid.
+    counts: Array  # by class
+    smooth: Array  # the counts spread to both sides; in a last column, their sum
+    sizes: Array
+    scores: Array
+    # For each column.
+    present: Array  # by class, the rows that have a value
+    score_sums: Array  # by class
+    strengths: Array
+    variances: Array
 
-    def signals(self, bins: Array | None = None, own: Own | None = None) -> Array:
-        """Shape and trend for all bins, or for rows in these bins: shape (2, n, n_classes)."""
-        if bins is None:
-            bins = np.arange(len(self.counts), dtype=np.int32)
-        out = np.empty((2, len(bins), self.counts.shape[1]))
-        tables = self.counts, self._smooth, self._by_bin, self._by_class
-        own = own or Own(bins, np.zeros(len(bins)))
-        _signals(bins, *own, *tables, self.strength, self.variance, out)
-        np.log(out[0], out=out[0])
+    @classmethod
+    def of(cls, blocks: Sequence[Buckets], n_jobs: int | None) -> Bins:
+        work = 16 * sum(block.keys.size for block in blocks) * (len(blocks) > 1)
+        groups, edges, n_edges = zip(*threads.deal(_grouped, blocks, work, n_jobs), strict=True)
+        grid = Grid.of(np.concatenate(edges), np.concatenate(n_edges))
+        offsets, width = grid.bin_offsets, blocks[0].table.n_classes
+        n_bins, n_columns = offsets[-1], len(offsets) - 1
+        by_bin = np.zeros((n_bins, width)), np.empty((n_bins, width + 1)), *np.zeros((2, n_bins))
+        bins = cls(grid, *by_bin, *np.zeros((2, n_columns, width)), *np.empty((2, n_columns)))
+        firsts = offsets_of(np.array([len(block.keys) for block in blocks]))
+        most = int(np.diff(offsets).max())
+
+        def fill(k: int) -> None:
+            blocks[k].table.sum_into(groups[k], bins.counts[offsets[firsts[k]] :])
+
+        def estimate(span: tuple[int, int]) -> None:
+            spare = np.zeros((2, most, (width // LANES + 1) * LANES)), np.empty((3, most))
+            cells = np.ones((6, most * width)), np.empty((2, most * width + 1), np.int64)
+            _estimate(*span, offsets, bins[1:], _normal_scores(), *spare, *cells)
+
+        threads.deal(fill, range(len(blocks)), work, n_jobs)
+        threads.each(estimate, threads.spans(n_columns, 4 * bins.counts.size, n_jobs))
+        return bins
+
+    @property
+    def class_rows(self) -> Array:
+        return self.present[0] + self.counts[0]  # type: ignore[no-any-return]
+
+    @property
+    def columns(self) -> Array:
+        """Each bin's column."""
+        return np.arange(len(self.present)).repeat(np.diff(self.grid.bin_offsets))
+
+    def evidence(self, weights: Array) -> Array:
+        """Each bin's signals under its column's two `weights`, shape (n_bins, n_classes)."""
+        out, rows = np.empty_like(self.counts), self.class_rows
+        _evidence(weights, _priors(rows, rows.sum()), self.grid.bin_offsets, self[1:], out)
         return out
+
+    def add_signals(self, cells: Array, own: Own, places: Array, out: Array) -> None:
+        """As for a family, given each cell's bin."""
+        rows, mine = self.class_rows, own.spread(len(self.class_rows))
+        priors = _priors(rows - mine, rows.sum() - own.weight[:, None])
+        tables, spare = (self.grid.bin_offsets, self[1:]), np.empty((2 * _TILE, LANES))
+        _add_signals(cells, mine, own.weight, priors, places, *tables, spare, out)
+
+
+def _grouped(buckets: Buckets) -> tuple[Array, Array, Array]:
+    """Each feature's bin, counted from the first column's; the edges; how many each column has."""
+    sizes = buckets.sizes()
+    values = np.where(sizes[:, 1:] > 0, buckets.keys.view(np.float64), np.inf)
+    order = values.argsort()
+    values = values.take(order + np.arange(0, order.size, order.shape[1])[:, None])
+    order += np.arange(1, sizes.size, sizes.shape[1])[:, None]
+    starts = steps(sizes.take(order), MOST_BINS)
+    n_edges = starts.sum(1)
+    firsts, groups = offsets_of(n_edges + 2)[:-1, None], np.empty(sizes.size, np.int32)
+    groups[:: sizes.shape[1]], groups[order[:, :1]] = firsts[:, 0], firsts + 1
+    groups[order[:, 1:]] = starts.cumsum(1) + (firsts + 1)
+    return groups, buckets.between(values[:, :-1][starts], values[:, 1:][starts], n_edges), n_edges
 
 
 @functools.cache
@@ -79,121 +112,209 @@ def _normal_scores() -> Array:
     return np.interp((np.arange(4096) + 0.5) / 4096, levels, scores)
 
 
-@inline
-def _lift(
-    counts: Array,
-    smooth: Array,
-    b: int,
-    c: int,
-    size: float,
-    prior: float,
-    strength: float,
-    own: float,
-    out: float,
-) -> float:
-    """P(class | bin) / prior, less `out` rows, of which `own` are of this class.
+def _priors(class_rows: Any, rows: Any) -> Any:
+    return (np.maximum(class_rows, 0.0) + 1e-9) / (np.maximum(rows, 0.0) + 1e-9)
 
-    The bin's counts are shrunk to its neighbourhood's, and those to the prior. The last column
-    of `smooth` is the sum of the others.
+
+_prior = inline(_priors)
+
+
+@inline
+def _shape(
+    count: Any, size: Any, near: Any, near_size: Any, prior: Any, strength: Any, own: Any, out: Any
+) -> Any:
+    """log P(class | bin) / prior, less `out` rows, of which `own` are of the class. All in lanes.
+
+    The bin's counts are shrunk to its neighbourhood's, and those to the prior.
     """
-    near, near_size = max(smooth[b, c] - own, 0.0), max(smooth[b, counts.shape[1]] - out, 0.0) + 1
-    top = max(counts[b, c] - own, 0.0) * near_size + strength * (near + prior)
-    return top / (near_size * (max(size - out, 0.0) + strength) * prior)
+    zero = spread(0.0)
+    near, near_size = maximum(near - own, zero), maximum(near_size - out, zero) + spread(1.0)
+    top = maximum(count - own, zero) * near_size + strength * (near + prior)
+    return lanes.log(top / (near_size * (maximum(size - out, zero) + strength) * prior))
 
 
 @inline
-def _prior(class_rows: float, rows: float) -> float:
-    return (max(class_rows, 0.0) + 1e-9) / (max(rows, 0.0) + 1e-9)
+def _signals(
+    b: Any, j: Any, at: int, own: Any, out: float, prior: Any, missing: bool, tables: Any
+) -> tuple[Any, Any]:
+    """The shape and trend of bin `b` of column `j`, for the classes from `at` on."""
+    counts, smooth, sizes, scores, present, score_sums, strengths, variances = tables
+    cell = load(counts[b], at), spread(sizes[b])
+    near = load(smooth[b], at), spread(smooth[b, counts.shape[1]])
+    shape = _shape(*cell, *near, prior, spread(strengths[j]), own, spread(out))
+    score, factor = spread(scores[b]), spread(0.0 if missing else 1 / variances[j])
+    mean = (load(score_sums[j], at) - own * score) / maximum(
+        load(present[j], at) - own, spread(1.0)
+    )
+    return shape, (score - mean * spread(0.5)) * mean * factor
+
+
+@kernel
+def _evidence(weights: Array, priors: Array, offsets: Array, tables: Any, out: Array) -> None:
+    for j in range(len(weights)):
+        for b in range(offsets[j], offsets[j + 1]):
+            for at in range(0, len(priors), LANES):
+                shape, trend = _signals(
+                    u64(b), u64(j), at, spread(0.0), 0.0, load(priors, at), b == offsets[j], tables
+                )
+                both = shape * spread(weights[j, 0]) + trend * spread(weights[j, 1])
+                lanes.store(out[u64(b)], at, both)
+
+
+@kernel
+def _add_signals(
+    cells: Array,
+    own: Array,
+    weight: Array,
+    priors: Array,
+    places: Array,
+    offsets: Array,
+    tables: Any,
+    spare: Array,
+    out: Array,
+) -> None:
+    n_columns, n_classes = cells.shape[1], out.shape[1]
+    for first in range(0, n_columns, _TILE):
+        columns = range(u64(first), u64(min(first + _TILE, n_columns)))
+        for i in range(len(cells)):
+            for at in range(0, n_classes, LANES):
+                mine, prior = load(own[i], at), load(priors[i], at)
+                for k, j in enumerate(columns):
+                    b = cells[i, j]
+                    pair = _signals(u64(b), j, at, mine, weight[i], prior, b == offsets[j], tables)
+                    lanes.store(spare[u64(2 * k)], 0, pair[0])
+                    lanes.store(spare[u64(2 * k + 1)], 0, pair[1])
+                some = places[2 * first : 2 * min(first + _TILE, n_columns)]
+                for c in range(min(LANES, n_classes - at)):
+                    row = out[i, at + c]
+                    for s in range(len(some)):
+                        row[u64(some[s])] += spare[s, c]
+
+
+@inline
+def _score(
+    counts: Array,
+    sizes: Array,
+    normal: Array,
+    scores: Array,
+    present: Array,
+    sums: Array,
+    at: Array,
+) -> float:
+    """Give one column's bins normal scores and places from 0 to 1. Returns the variance."""
+    n_bins, rows = len(sizes), 1e-300
+    for b in range(1, n_bins):
+        rows += sizes[b]
+    below = mean = squares = 0.0
+    for b in range(1, n_bins if n_bins > 3 else 0):
+        quantile = (below + sizes[b] / 2) / rows
+        at[b] = (quantile + (b - 0.5) / (n_bins - 1)) / 2
+        scores[b] = normal[min(int(quantile * len(normal)), len(normal) - 1)]
+        below += sizes[b]
+        mean += sizes[b] * scores[b]
+        squares += sizes[b] * scores[b] * scores[b]
+    mean /= rows
+    scale = 1 / math.sqrt(max(squares / rows - mean * mean, 1e-12))
+    for b in range(1, n_bins):
+        scores[b] = (scores[b] - mean) * scale
+    scatter = freedom = rows
+    for c in range(0, counts.shape[1], LANES):
+        n = total = spread(0.0)
+        for b in range(1, n_bins):
+            count = load(counts[u64(b)], c)
+            n, total = n + count, total + count * spread(scores[u64(b)])
+        lanes.store(present, c, n)
+        lanes.store(sums, c, total)
+    for c in range(counts.shape[1]):
+        if present[c] > 0:
+            scatter -= sums[c] * sums[c] / present[c]
+            freedom -= 1
+    return (max(scatter, 0.0) + 1) / (max(freedom, 0.0) + 1)
+
+
+@inline
+def _spread_out(counts: Array, decay: Array, out: Array) -> None:
+    """Add to each bin's counts those of the others, which fade by `decay[b]` from b - 1 to b."""
+    for c in range(0, counts.shape[1], LANES):
+        lanes.store(out[0], c, load(counts[0], c))
+        before = after = spread(0.0)
+        for b in range(1, len(counts)):
+            before = lanes.fma(spread(decay[u64(b)]), before, load(counts[u64(b)], c))
+            lanes.store(out[u64(b)], c, before)
+        for b in range(len(counts) - 2, 0, -1):
+            after = spread(decay[u64(b + 1)]) * (after + load(counts[u64(b + 1)], c))
+            lanes.store(out[u64(b)], c, load(out[u64(b)], c) + after)
+
+
+@inline
+def _fit(cells: Array, n: int, strength: float) -> float:
+    """The log likelihood of the rows in `n` cells, each left out."""
+    total, counts = spread(0.0), cells[0][:n]
+    for k in range(0, n, LANES):
+        count, own = load(counts, k), load(cells[1], k)
+        near = load(cells[4], k), load(cells[5], k)
+        prior = maximum(load(cells[3], k), spread(1e-100))  # lanes past the end hold zeros
+        shape = _shape(count, load(cells[2], k), *near, prior, spread(strength), own, own)
+        total = lanes.fma(count, shape, total)
+    return lanes.total(total)  # type: ignore[no-any-return]
 
 
 @kernel
 def _estimate(
-    counts: Array, normal: Array, smooth: Array, by_bin: Array, by_class: Array
-) -> tuple[int, float, float]:
-    """Fill the tables, which start as zeros. Returns the best width and strength, and variance.
-
-    smooth   : the counts spread to both sides, for each width
-    by_bin   : sizes; normal scores; then scratch
-    by_class : rows; sums of normal scores
-    """
-    n_bins, n_classes = counts.shape
-    sizes, scores, places, decay, after = by_bin[0], by_bin[1], by_bin[2], by_bin[3], by_bin[4]
-    rows = 0.0
-    for b in range(n_bins):
-        for c in range(n_classes):
-            sizes[b] += counts[b, c]
-            by_class[0, c] += counts[b, c]
-        rows += sizes[b]
-    present, ordered = max(rows - sizes[0], 1e-300), n_bins > 3
-    below = mean = squares = 0.0
-    for b in range(1, n_bins if ordered else 0):
-        quantile = (below + sizes[b] / 2) / present
-        places[b] = (quantile + (b - 0.5) / (n_bins - 1)) / 2
-        scores[b] = normal[min(int(quantile * len(normal)), len(normal) - 1)]
-        below += sizes[b]
-        mean += sizes[b] * scores[b] / present
-        squares += sizes[b] * scores[b] * scores[b] / present
-    scatter, freedom = present, present
-    for b in range(1, n_bins if ordered else 0):
-        scores[b] = (scores[b] - mean) / math.sqrt(max(squares - mean * mean, 1e-12))
-        for c in range(n_classes):
-            by_class[1, c] += scores[b] * counts[b, c]
-    for c in range(n_classes):
-        if by_class[0, c] > counts[0, c]:
-            scatter -= by_class[1, c] * by_class[1, c] / (by_class[0, c] - counts[0, c])
-            freedom -= 1
-    best, best_width, best_strength = -math.inf, 0, _STRENGTHS[2]
-    for w in range(len(_WIDTHS) if ordered else 1):
-        spread = smooth[w]
-        for b in range(2, n_bins if ordered else 0):  # from bin b - 1 to bin b
-            decay[b] = math.exp((places[b - 1] - places[b]) / _WIDTHS[w])
-        for c in range(n_classes + 1):
-            for b in range(n_bins):
-                after[b] = counts[b, c] if c < n_classes else sizes[b]
-                spread[b, c] = after[b] + (decay[b] * spread[u64(b - 1), c] if b > 1 else 0.0)
-            for b in range(n_bins - 2, 0, -1):
-                spread[b, c] += decay[b + 1] * after[b + 1]
-                after[b] += decay[b + 1] * after[b + 1]
-        for s in range(len(_STRENGTHS) if ordered else 0):
-            fit, product = 0.0, 1.0
-            for b in range(n_bins):
-                for c in range(n_classes):
-                    if counts[b, c] > 0:  # the likelihood of these rows, each left out
-                        own = min(counts[b, c], 1.0)
-                        prior = _prior(by_class[0, c] - own, rows - own)
-                        lift = _lift(counts, spread, b, c, sizes[b], prior, _STRENGTHS[s], own, own)
-                        if counts[b, c] == 1 and 1e-100 < product < 1e100:
-                            product *= lift  # which saves most of the logarithms
-                        else:
-                            fit += counts[b, c] * math.log(lift)
-            fit += math.log(product)
-            if fit > best + 1e-6:  # so that rounding cannot break a tie
-                best, best_width, best_strength = fit, w, _STRENGTHS[s]
-    return best_width, best_strength, (max(scatter, 0.0) + 1) / (max(freedom, 0.0) + 1)
-
-
-@kernel
-def _signals(
-    bins: Array,
-    y: Array,
-    weight: Array,
-    counts: Array,
-    smooth: Array,
-    by_bin: Array,
-    by_class: Array,
-    strength: float,
-    variance: float,
-    out: Array,
+    first: int,
+    stop: int,
+    offsets: Array,
+    tables: Any,
+    normal: Array,
+    wide: Array,
+    spare: Array,
+    cells: Array,
+    places: Array,
 ) -> None:
-    rows = 0.0
-    for c in range(counts.shape[1]):
-        rows += by_class[0, c]
-    for i in range(len(bins)):
-        b = u64(bins[i])
-        size, score, factor = by_bin[0, b], by_bin[1, b], (b > 0) / variance
-        for c in range(counts.shape[1]):
-            own = weight[i] * (c == y[i])
-            prior = _prior(by_class[0, c] - own, rows - weight[i])
-            out[0, i, c] = _lift(counts, smooth, b, c, size, prior, strength, own, weight[i])
-            mean = (by_class[1, c] - own * score) / max(by_class[0, c] - counts[0, c] - own, 1.0)
-            out[1, i, c] = (score - mean / 2) * mean * factor
+    """Fill in some columns of `Bins` from their counts, with the smoothing that fits each best.
+
+    wide   : scratch for a column's counts with their sums, as they are and spread out
+    cells  : scratch for its filled cells: count, own row, bin size, prior, near count, near size
+    places : scratch for their bins and classes
+    """
+    all_counts, smooth, all_sizes, scores, present, score_sums, strengths, variances = tables
+    n_classes, at, decay, widest = all_counts.shape[1], spare[0], spare[1], spare[2]
+    for j in range(first, stop):
+        low, high = offsets[j], offsets[j + 1]
+        counts, sizes, n_bins = all_counts[low:high], all_sizes[low:high], high - low
+        raw, near, n, rows = wide[0, :n_bins], wide[1, :n_bins], 0, 0.0
+        for b in range(n_bins):
+            size = 0.0
+            for c in range(n_classes):
+                raw[b, c] = count = counts[b, c]
+                places[0, u64(n)], places[1, u64(n)] = b, c
+                size, n = size + count, n + (count > 0)
+            raw[b, n_classes] = sizes[b] = size
+            rows += size
+        variances[j] = _score(
+            counts, sizes, normal, scores[low:high], present[j], score_sums[j], at
+        )
+        for k in range(n):
+            b, c = u64(places[0, k]), u64(places[1, k])
+            own = min(counts[b, c], 1.0)
+            cells[0, k], cells[1, k], cells[2, k] = counts[b, c], own, sizes[b]
+            cells[3, k] = _prior(present[j, c] + counts[0, c] - own, rows - own)
+        ordered, best, strengths[j] = n_bins > 3, -math.inf, _STRENGTHS[2]
+        for b in range(1, n_bins):
+            widest[b] = math.exp((at[b - 1] - at[b]) / _WIDEST) if ordered and b > 1 else 0.0
+        for narrowing in range(2 if ordered else 0, -1, -1):
+            for b in range(1, n_bins):
+                quarter = (widest[b] * widest[b]) ** 2
+                decay[b] = (widest[b], quarter, (quarter * quarter) ** 2)[narrowing]
+            _spread_out(raw, decay, near)
+            for k in range(n):
+                b, c = u64(places[0, k]), u64(places[1, k])
+                cells[4, k], cells[5, k] = near[b, c], near[b, n_classes]
+            better = not ordered
+            for strength in _STRENGTHS[: 3 * ordered]:
+                fit = _fit(cells, n, strength)
+                if fit > best + 1e-6:  # so that rounding cannot break a tie
+                    best, strengths[j], better = fit, strength, True
+            for b in range(n_bins if better else 0):
+                for c in range(n_classes + 1):
+                    smooth[u64(low + b), c] = near[b, c]

@@ -50,19 +50,17 @@ class CountTable:
     long enough to be slow to search.
     """
 
-    def __init__(self, n_classes: int, n_features: int = 0, most: int = 0) -> None:
-        """Give `n_features` if it is fixed, or the `most` that there can be, if that is known."""
+    def __init__(self, n_classes: int, n_features: int = 0, dense: bool = False) -> None:
+        """Give `n_features` if it is fixed. `dense` suits features that all classes have."""
         self.n_classes, self.n_features = n_classes, 0
         self.class_totals = np.zeros(n_classes)
-        small = (
-            0 < n_features * n_classes <= _DENSE_CELLS or 0 < most * n_classes <= _DENSE_CELLS // 64
-        )
-        self.dense = small or n_classes <= _DENSE_CLASSES
+        small = 0 < n_features * n_classes <= _DENSE_CELLS
+        self.dense = dense or small or n_classes <= _DENSE_CLASSES
         self._runs: Any = None if self.dense else np.zeros((0, 2), np.uint32)  # start, size
         self._classes = np.zeros(0, np.int32)
         self._counts = np.zeros(0)
         self._used = np.zeros(2, np.int64)  # cells, features with any count
-        self._track_live: bool = not (n_features or most)
+        self._track_live: bool = not n_features
         self.reserve(n_features)
 
     @property
@@ -102,16 +100,30 @@ class CountTable:
             self._classes = with_room(self._classes, len(self._counts))
 
     def add_cells(self, features: Array, classes: Array, counts: Array) -> None:
+        """`features` may have several rows, which share `classes` and `counts`."""
+        features = np.atleast_2d(features)
         if self.dense and not self._track_live:
             _add_cells(features, classes, counts, self._counts, self.class_totals)
         else:
-            self.add(Bag.one_each(features), classes, counts)
+            offsets = np.arange(0, features.size + 1, len(features))
+            self.add(Bag(offsets, features.T.ravel()), classes, counts)
 
-    def cells(self) -> tuple[Array, Array, Array]:
+    def cells(self, features: Array | None = None) -> tuple[Array, Array, Array]:
         """The features, classes and counts of the cells that are not zero, by feature."""
-        view = self.view()
+        view = self.view(features)
         filled = np.flatnonzero(view.counts != 0)
-        return view.entries[filled], view.classes[filled], view.counts[filled]
+        found = view.entries[filled] if features is None else features[view.entries[filled]]
+        return found, view.classes[filled], view.counts[filled]
+
+    def totals(self) -> Array:
+        """Each feature's count over all classes."""
+        out = np.empty(self.n_features)
+        _totals(self._runs, self._counts, self.n_classes, out)
+        return out
+
+    def sum_into(self, groups: Array, out: Array) -> None:
+        """Add each feature's counts to its group's row of `out`."""
+        _sum_into(self._runs, self._classes, self._counts, groups, out)
 
     def matrix(self, features: Array | None = None) -> Array:
         """The counts of some or all features, shape (n_features, n_classes)."""
@@ -122,18 +134,17 @@ class CountTable:
         matrix[view.entries, view.classes] = view.counts
         return matrix
 
-    def holds(self, features: Array, classes: Array, counts: Array) -> bool:
-        """Is each of these cells, whose features may repeat, at least this large?"""
-        if (features < 0).any():
-            return False
-        view = self.view(np.unique(features))
+    def holds(self, features: Array, classes: Array, counts: Array) -> Array:
+        """For each of some cells, which may repeat: is it here, and at least as large?"""
+        view = self.view(np.unique(features[features >= 0]))
         index = KeyTable()
         held = view.features[view.entries].astype(np.int64) * self.n_classes + view.classes
         index.ids(held.view(np.uint64), grow=True)
-        at = index.ids((features.astype(np.int64) * self.n_classes + classes).view(np.uint64))
-        if (at < 0).any():
-            return False
-        return bool((np.bincount(at, counts, len(held)) * (1 - ROUNDING) <= view.counts).all())
+        at = index.ids((features.astype(np.int64) * self.n_classes + classes).view(np.uint64)) + 1
+        enough = np.bincount(at, counts, len(held) + 1) * (1 - ROUNDING) <= np.append(
+            -1, view.counts
+        )
+        return enough[at]  # type: ignore[no-any-return]
 
     def view(self, features: Array | None = None, own: Own | None = None) -> View:
         """The counts of some or all features, each less its amount in `own`."""
@@ -177,7 +188,7 @@ class CountTable:
         self.add_cells(features, classes.view(np.int32), counts)
 
 
-_NOTHING = Own(np.zeros(0, np.int32), np.zeros(0))
+_NOTHING = Own.nothing(0)
 
 
 @inline
@@ -261,10 +272,7 @@ def _add(
             counts[u64(at)] = new = _less(old, -amount)
             added += new - old
             if track_live and (old == 0) != (new == 0):
-                start, size = feature * width, width
-                if runs is not None:
-                    start, size = i64(runs[u64(feature), 0]), i64(runs[u64(feature), 1])
-                filled = 0
+                (start, size), filled = _run(runs, feature, width), 0
                 for k in range(start, start + size):
                     filled += counts[u64(k)] != 0
                     if filled > 4:
@@ -278,16 +286,37 @@ def _add(
 
 @kernel
 def _add_cells(features: Array, y: Array, amounts: Array, counts: Array, totals: Array) -> None:
-    for i in range(len(features)):
-        at = u64(features[i] * len(totals) + y[i])
-        if amounts[i] >= 0:
-            counts[at] += amounts[i]
-            totals[u64(y[i])] += amounts[i]
-        else:
-            counts[at], totals[y[i]] = (
-                _less(counts[at], -amounts[i]),
-                _less(totals[y[i]], -amounts[i]),
-            )
+    for j in range(len(features)):
+        for i in range(len(y)):
+            at = u64(features[j, i] * len(totals) + y[i])
+            counts[at] = _less(counts[at], -amounts[i])
+    for i in range(len(y)):
+        totals[u64(y[i])] = _less(totals[u64(y[i])], -len(features) * amounts[i])
+
+
+@inline
+def _run(runs: Array | None, feature: int, width: int) -> tuple[int, int]:
+    """Where a feature's cells start, and how many there are."""
+    if runs is None:
+        return i64(feature) * width, width
+    return i64(runs[u64(feature), 0]), i64(runs[u64(feature), 1])
+
+
+@kernel
+def _totals(runs: Array | None, counts: Array, width: int, out: Array) -> None:
+    for feature in range(len(out)):
+        (start, size), total = _run(runs, feature, width), 0.0
+        for k in range(size):
+            total += counts[u64(start + k)]
+        out[feature] = total
+
+
+@kernel
+def _sum_into(runs: Array | None, classes: Array, counts: Array, groups: Array, out: Array) -> None:
+    for feature in range(len(groups)):
+        (start, size), row = _run(runs, feature, out.shape[1]), out[u64(groups[feature])]
+        for k in range(size):
+            row[u64(k if runs is None else classes[u64(start + k)])] += counts[u64(start + k)]
 
 
 @kernel
@@ -306,7 +335,7 @@ def _gather(
 ) -> None:
     for entry in range(len(features)):
         to, size = offsets[entry], offsets[entry + 1] - offsets[entry]
-        start = features[entry] * size if runs is None else i64(runs[u64(features[entry]), 0])
+        start = _run(runs, features[entry], size)[0]
         own = own_class[entry] if len(own_class) else -1
         total = 0.0
         for k in range(size):

@@ -116,12 +116,12 @@ class Counts(Family):
 
     def check_holds(self, other: Self, places: Array) -> None:
         for table, cells in zip(self.tables, self._cells_of(other, places, False), strict=True):
-            if not table.holds(*cells):
+            if not table.holds(*cells).all():
                 raise NeverLearned(f"some words or values of column {self.names[0]!r}")
 
     def commonest(self, min_count: float, most: int | None) -> list[Array] | None:
         """For `merge`: the features within these bounds, or None if all of them are."""
-        everything = np.concatenate([table.view().totals for table in self.tables])
+        everything = np.concatenate([table.totals() for table in self.tables])
         wanted = (everything >= min_count) & (everything > 0)
         if most is not None and wanted.sum() > most:
             # On a tie, words come before the pairs that are made of them.
@@ -135,7 +135,7 @@ class Counts(Family):
     def _frequent(self) -> tuple[Array, float]:
         """The `drop_frequent` commonest words, ties going by spelling, and the next one's count."""
         if "frequent" not in self.cache:
-            totals, n = self.tables[0].view().totals, self.drop_frequent
+            totals, n = self.tables[0].totals(), self.drop_frequent
             runner_up = np.partition(totals, -n - 1)[-n - 1] if n < len(totals) else 0.0
             ids = np.flatnonzero((totals >= runner_up) & (totals > 0)).astype(np.int32)
             order = np.lexsort((np.array(self.features.names(0, ids), object), -totals[ids]))

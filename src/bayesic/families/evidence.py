@@ -4,8 +4,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bayesic.arrays import Array
-from bayesic.kernels import i64, kernel, u64
+from bayesic.kernels import i64, inline, kernel, u64
+from bayesic.lanes import LANES, load, spread, store
+from bayesic.text.bag import Bag
+
+_NO_CLASSES, _NO_LENGTHS = np.zeros(0, np.int32), np.zeros(0)
 
 
 class Evidence(NamedTuple):
@@ -14,13 +20,18 @@ class Evidence(NamedTuple):
     That is `gain[cell] + shared + known * per_class[c]`, where a class with no cell gains nothing.
 
     offsets, classes : the layout of `gain`, as in a `View`; `offsets` is None for full rows
-    heads            : (n_features, 2): `shared`, and 1 or 0 for `known`; None for 0 and 1
+    heads            : (n_features, 2): `shared`, and 1 or 0 for `known`; None for zeros
     """
 
     offsets: Any
     classes: Array
     gain: Array
     heads: Any = None
+
+
+def add_product(rows: Bag, table: Array, out: Array) -> None:
+    """Add `rows @ table` to `out`, for a float64 table of shape (n_features, n_classes)."""
+    add_evidence(*rows, None, _NO_CLASSES, table.ravel(), None, out, out, _NO_LENGTHS)
 
 
 @kernel
@@ -41,34 +52,59 @@ def add_evidence(
     per_class : (n_rows or 1, n_classes)
     """
     width = out.shape[1]
+    in_lanes = cell_offsets is None and width > 2
     for row in range(len(offsets) - 1):
+        start, stop = offsets[row], offsets[row + 1]
+        if in_lanes:
+            _add_rows(ids, amounts, start, stop, gain, out[row])
+            if heads is None:
+                continue
         shared = length = first = second = 0.0
-        for t in range(offsets[row], offsets[row + 1]):
+        for t in range(start, stop):
             feature = i64(ids[u64(t)])
             if feature < 0:
                 continue
             amount = 1.0 if amounts is None else amounts[u64(t)]
-            if heads is None:
-                length += amount
-            else:
+            if heads is not None:
                 shared += amount * heads[u64(feature), 0]
                 length += amount * heads[u64(feature), 1]
-            if cell_offsets is None:
-                start, size = feature * width, width
-            else:
-                start = cell_offsets[u64(feature)]
-                size = cell_offsets[u64(feature + 1)] - start
-            if size < width:
-                for k in range(start, start + size):
+            if cell_offsets is not None:
+                at = cell_offsets[u64(feature)]
+                size = cell_offsets[u64(feature + 1)] - at
+                for k in range(at, at + size if size < width else at):
                     out[row, u64(classes[u64(k)])] += amount * gain[u64(k)]
-            elif width == 2:  # the commonest case, kept in registers
-                first += amount * gain[u64(start)]
-                second += amount * gain[u64(start + 1)]
-            else:
-                for c in range(width):
-                    out[row, c] += amount * gain[u64(start + c)]
+                for c in range(0 if size < width else width):  # apart, so that it vectorises
+                    out[row, c] += amount * gain[u64(at + c)]
+            elif not in_lanes:
+                first += amount * gain[u64(feature * width)]
+                second += amount * gain[u64(feature * width + width - 1)]
         out[row, 0] += first
-        out[row, width - 1] += second
-        for c in range(width):
-            out[row, c] += shared + length * per_class[min(row, len(per_class) - 1), c]
-        lengths[row] += length
+        out[row, width - 1] += second if width > 1 else 0.0
+        if heads is not None:
+            for c in range(width):
+                out[row, c] += shared + length * per_class[min(row, len(per_class) - 1), c]
+            lengths[row] += length
+
+
+@inline
+def _add_rows(
+    ids: Array, amounts: Array | None, start: int, stop: int, gain: Array, out: Array
+) -> None:
+    """Add some features' full rows of `gain` to `out`, three registers of classes at a time."""
+    for first in range(0, len(out), 3 * LANES):
+        a = b = c = spread(0.0)
+        second, third = first + LANES, first + 2 * LANES
+        for t in range(start, stop):
+            if ids[u64(t)] < 0:
+                continue
+            at = i64(ids[u64(t)]) * len(out)
+            amount = spread(1 if amounts is None else amounts[u64(t)])
+            a = a + amount * load(gain, at + first)  # lanes past the row's end are not stored
+            if second < len(out):
+                b = b + amount * load(gain, at + second)
+            if third < len(out):
+                c = c + amount * load(gain, at + third)
+        store(out, first, load(out, first) + a)
+        if second < len(out):
+            store(out, second, load(out, second) + b)
+            store(out, third, load(out, third) + c)

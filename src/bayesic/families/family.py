@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayesic.arrays import Array
+from bayesic.kernels import kernel, u64
 from bayesic.sources.table import Table
 
 State = dict[str, Array]
@@ -19,6 +20,11 @@ class Own(NamedTuple):
 
     y: Array
     weight: Array
+
+    @classmethod
+    def nothing(cls, n_rows: int) -> Own:
+        """For rows that were not learned."""
+        return cls(np.zeros(n_rows, np.int32), np.zeros(n_rows))
 
     def spread(self, n_classes: int) -> Array:
         """Each row's weight in its class's place, shape (n_rows, n_classes)."""
@@ -118,6 +124,12 @@ class Family(ABC):
     def signals(self, rows: Any, own: Own | None = None) -> tuple[Array, Array | None]:
         """Unweighted signals, shape (n_rows, n_signals, n_classes), and lengths if it has them."""
 
+    def add_signals(self, rows: Any, own: Own | None, places: Array, out: Array) -> Array | None:
+        """Add signal s to `out[:, :, places[s]]`, by row and class. Returns lengths, if any."""
+        signals, lengths = self.signals(rows, own)
+        _add_at(np.ascontiguousarray(signals.transpose(1, 0, 2)), places, out)
+        return lengths
+
     def score(self, rows: Any, out: Array, own: Own | None = None) -> None:
         """Add each row's log likelihood under each class to `out`."""
         out += self.weights @ self.signals(rows, own)[0]
@@ -141,3 +153,12 @@ class Family(ABC):
 def take(rows: Any, chosen: Array) -> Any:
     """Some of a family's encoded rows."""
     return rows[chosen] if isinstance(rows, np.ndarray) else rows.take(chosen)
+
+
+@kernel
+def _add_at(signals: Array, places: Array, out: Array) -> None:
+    for first in range(0, len(out), 16):
+        for s in range(len(signals)):
+            for i in range(u64(first), u64(min(first + 16, len(out)))):
+                for c in range(out.shape[1]):
+                    out[i, c, u64(places[s])] += signals[s, i, c]

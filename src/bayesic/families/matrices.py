@@ -6,10 +6,10 @@ import numpy as np
 
 from bayesic.arrays import Array, read_only
 from bayesic.families.counts import Counts
+from bayesic.families.evidence import add_product
 from bayesic.families.family import Smoothing
 from bayesic.families.features import Rows
 from bayesic.kernels import kernel, u64
-from bayesic.lanes import LANES, load, spread, store
 from bayesic.sources.table import sparse_rows
 from bayesic.text.bag import Bag
 
@@ -45,8 +45,8 @@ def product(rows: Array | Bag, table: Array) -> Array:
     """`rows @ table`, for a float64 table of shape (n_features, n_classes)."""
     if not isinstance(rows, Bag):
         return rows.astype(np.float64, copy=False) @ table
-    out = np.empty((rows.n_rows, table.shape[1]))
-    _multiply(*rows, np.ascontiguousarray(table), out)
+    out = np.zeros((rows.n_rows, table.shape[1]))
+    add_product(rows, table, out)
     return out
 
 
@@ -67,28 +67,6 @@ def code_evidence(counts: Array, starts: Array, smooth: Smoothing) -> Array:
     sizes = starts[1:] - starts[:-1]
     totals = smooth.log(np.add.reduceat(counts, starts[:-1]), sizes[:, None])
     return smooth.log(counts) - totals.repeat(sizes, 0)  # type: ignore[no-any-return]
-
-
-@kernel
-def _multiply(offsets: Array, ids: Array, amounts: Array | None, table: Array, out: Array) -> None:
-    """Sums three registers of classes at a time."""
-    for row in range(len(out)):
-        for first in range(0, out.shape[1], 3 * LANES):
-            a = b = c = spread(0.0)
-            second, third = first + LANES, first + 2 * LANES
-            for t in range(offsets[row], offsets[row + 1]):
-                if ids[u64(t)] < 0:
-                    continue
-                evidence = table[u64(ids[u64(t)])]
-                amount = spread(1 if amounts is None else amounts[u64(t)])
-                a = a + amount * load(evidence, first)
-                if second < len(evidence):
-                    b = b + amount * load(evidence, second)
-                if third < len(evidence):
-                    c = c + amount * load(evidence, third)
-            store(out[row], first, a)
-            store(out[row], second, b)
-            store(out[row], third, c)
 
 
 @kernel

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -26,12 +25,10 @@ class Trends:
     rows, sums, means : of the cells that are present, shape (n_classes, n_columns)
     """
 
-    def __init__(self, columns: Sequence[Bins]) -> None:
-        deviations = np.sqrt([column.variance for column in columns])
-        sizes = [len(column.scores) for column in columns]
-        self.scores = np.concatenate([c.scores for c in columns]) / deviations.repeat(sizes)
-        self.rows = np.array([c.class_rows - c.counts[0] for c in columns]).T.copy()
-        self.sums = np.array([c.score_sums for c in columns]).T.copy() / deviations
+    def __init__(self, bins: Bins) -> None:
+        deviations = np.sqrt(bins.variances)
+        self.scores = bins.scores / deviations.take(bins.columns)
+        self.rows, self.sums = bins.present.T.copy(), bins.score_sums.T.copy() / deviations
         self.means = self.sums / np.maximum(self.rows, 1.0)
 
     def scatter(self, bins: Array, present: Array, y: Array, weight: Array) -> Array:

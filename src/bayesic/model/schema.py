@@ -97,7 +97,7 @@ class Schema:
         if kind == "poisson":
             return Poisson(*basics, alpha)
         if kind == "binned":
-            return Binned(*basics, column.chosen)
+            return Binned(*basics, column.chosen, settings.n_jobs)
         if kind == "categorical":
             categories = Categories(column.any_case, count_missing=tunes_alpha)
             return (TunedCategorical if tunes_alpha else Categorical)(*basics, categories, (alpha,))

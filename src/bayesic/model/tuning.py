@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesic import threads
+from bayesic import lanes, threads
 from bayesic.arrays import Array
 from bayesic.families.binned import Binned
 from bayesic.families.family import Own, State
 from bayesic.families.overlap import Overlap
 from bayesic.kernels import kernel
+from bayesic.lanes import LANES
 from bayesic.model import labels, newton
 from bayesic.model.newton import Quadratic, Trials
 from bayesic.model.sample import MOST_ROWS, Drawn
@@ -52,6 +53,7 @@ class Layout:
             firmness.append(family.firmness)
             columns += [1 / each] * size + [0.0] * family.n_joint
         _, firsts, self.shared = np.unique(np.concatenate(keys), True, True)
+        self.places = np.split(self.shared, self.ends[:-1])
         self.groups, self.firmness = (np.repeat(a, sizes)[firsts] for a in (groups, firmness))
         # How many columns each weight stands for.
         self.columns = np.bincount(self.shared, columns)
@@ -160,15 +162,14 @@ class Tuning:
     def trials(self, statistics: Statistics, encoded: Encoded, own: Own, weight: Array) -> Trials:
         """The signals of learned rows, each left out."""
         layout = self.layout
-        found = [f.signals(rows, own) for f, rows in zip(statistics.families, encoded, strict=True)]
         signals = np.zeros((len(weight), layout.n_classes, layout.n_weights))
-        strongest = np.zeros(len(weight))
-        for (part, _), shared in zip(found, np.split(layout.shared, layout.ends[:-1]), strict=True):
-            by_signal = np.ascontiguousarray(part.transpose(1, 0, 2))
-            _gather(by_signal, shared, own.y, signals, strongest)
+        parts = zip(statistics.families, encoded, layout.places, strict=True)
+        lengths = [family.add_signals(rows, own, places, signals) for family, rows, places in parts]
+        strongest = np.empty(len(weight))
+        _less_own(signals, own.y, strongest)
         log_lengths = np.empty((len(weight), len(layout.with_length)))
         for group, index in enumerate(layout.with_length):
-            log_lengths[:, group] = np.log(np.maximum(found[index][1], 1.0))  # type: ignore[arg-type]
+            log_lengths[:, group] = np.log(np.maximum(lengths[index], 1.0))  # type: ignore[arg-type]
         # A row with no evidence gets the class prior whatever the tuning is.
         return Trials(signals, log_lengths, own.y, weight * (strongest > 1e-9))
 
@@ -345,14 +346,16 @@ def _copies(signals: Array) -> Array:
 
 
 @kernel
-def _gather(signals: Array, shared: Array, y: Array, out: Array, strongest: Array) -> None:
-    """Add signals (n_signals, n_rows, n_classes), less each row's own class's, to their weights."""
-    for first in range(0, len(y), 16):
-        for s in range(len(signals)):
-            for i in range(first, min(first + 16, len(y))):
-                own, most = signals[s, i, y[i]], strongest[i]
-                for c in range(signals.shape[2]):
-                    value = min(max(signals[s, i, c] - own, -1e6), 1e6)
-                    out[i, c, shared[s]] += value
-                    most = max(most, abs(value))
-                strongest[i] = most
+def _less_own(signals: Array, y: Array, strongest: Array) -> None:
+    """Take each row's own class's signals from all classes', and bound what is left."""
+    for i in range(len(y)):
+        own, sizes = signals[i, y[i]], lanes.spread(0.0)
+        for s in range(0, len(own), LANES):
+            mine = lanes.load(own, s)
+            for c in range(signals.shape[1]):
+                row = signals[i, c]
+                above = lanes.maximum(lanes.load(row, s) - mine, lanes.spread(-1e6))
+                value = -lanes.maximum(-above, lanes.spread(-1e6))
+                lanes.store(row, s, value)
+                sizes = lanes.maximum(sizes, lanes.maximum(value, -value))
+        strongest[i] = lanes.total(sizes)

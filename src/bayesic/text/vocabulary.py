@@ -15,12 +15,12 @@ from bayesic.text.strings import Strings
 
 UNKNOWN = -1
 NO_KEY = np.uint64(2**64 - 1)
-_BLOCK = 256
+BLOCK = 256
 # For each length below 16, the bits that it fills of two words.
 _MASKS = np.array([divmod(2 ** (8 * length) - 1, 2**64)[::-1] for length in range(16)], np.uint64)
 
 
-def _seed() -> Any:
+def new_seed() -> Any:
     return np.uint64(int.from_bytes(os.urandom(8)) | 1)
 
 
@@ -33,7 +33,7 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self.size = 0
-        self._seed = _seed()
+        self._seed = new_seed()
         self._text = np.zeros(256, np.uint8)
         self._offsets = np.zeros(1, np.int64)
         self._reserve(16)
@@ -46,7 +46,7 @@ class Vocabulary:
     def ids(self, strings: Strings, grow: bool = False) -> Array:
         """Each string's id. A new one is added if `grow`, and is `UNKNOWN` otherwise."""
         out = np.empty(len(strings.starts), np.int32)
-        done, block = 0, np.empty((3, _BLOCK), np.uint64)
+        done, block = 0, np.empty((3, BLOCK), np.uint64)
         while True:
             tables = self._slots, self._keys, self._text, self._offsets, block
             done, size = _find_strings(*strings, done, grow, self._seed, self.size, *tables, out)
@@ -85,7 +85,7 @@ class KeyTable:
 
     def __init__(self) -> None:
         self.size = 0
-        self._seed = _seed()
+        self._seed = new_seed()
         self._keys = np.empty(0, np.uint64)
         self.reserve(64)
 
@@ -96,10 +96,10 @@ class KeyTable:
     def ids(self, keys: Array, grow: bool = False) -> Array:
         """Each key's id. A new one is added if `grow`, and is `UNKNOWN` otherwise."""
         out = np.empty(len(keys), np.int32)
-        done, block = 0, np.empty(_BLOCK, np.uint64)
+        done, block = 0, np.empty(BLOCK, np.uint64)
         while True:
             tables = self._slots, self._keys, block
-            done, size = _find_keys(keys, done, grow, self._seed, self.size, *tables, out)
+            done, size = find_keys(keys, done, grow, self._seed, self.size, *tables, out)
             if grow:
                 self.size = size
             if done == len(out):
@@ -205,8 +205,8 @@ def _find_strings(
     """
     mask = u64(len(slots) - 1)
     lows, highs, homes = block[0], block[1], block[2]
-    for base in range(first, len(starts), _BLOCK):
-        n = min(_BLOCK, len(starts) - base)
+    for base in range(first, len(starts), BLOCK):
+        n = min(BLOCK, len(starts) - base)
         for j in range(n):
             start = starts[u64(base + j)]
             length = ends[u64(base + j)] - start
@@ -251,7 +251,7 @@ def _find_strings(
 
 
 @kernel
-def _find_keys(
+def find_keys(
     wanted: Array,
     first: int,
     grow: bool,
@@ -264,8 +264,8 @@ def _find_keys(
 ) -> tuple[int, int]:
     """Look keys up from `first` on, until the table is full. Returns how far, and the size."""
     mask = u64(len(slots) - 1)
-    for base in range(first, len(wanted), _BLOCK):
-        n = min(_BLOCK, len(wanted) - base)
+    for base in range(first, len(wanted), BLOCK):
+        n = min(BLOCK, len(wanted) - base)
         for j in range(n):
             homes[j] = (_mix(wanted[u64(base + j)], seed) >> u64(32)) & mask
         if len(slots) > 1 << 16:  # a smaller table is in the cache already

@@ -12,11 +12,12 @@ import numpy as np
 
 from bayesic.arrays import Array
 from bayesic.families.binned import Binned
-from bayesic.families.bins import Bins, cuts
+from bayesic.families.bins import Bins
 from bayesic.families.count_table import View
 from bayesic.families.counts import Counts
 from bayesic.families.family import Family
 from bayesic.families.features import Words
+from bayesic.families.grid import cuts
 from bayesic.families.moments import Moments
 from bayesic.families.tuned_text import TunedText
 from bayesic.model import scores
@@ -123,15 +124,15 @@ def _of_numbers(family: Family, dates: list[bool]) -> Iterator[ColumnSummary]:
         parameters = {"rows": moments.summary()[0].n.T} | terms.parameters(moments)
     else:
         assert isinstance(family, Binned)
-        bins, evidence = family.bins()[0], family.bin_evidence()
+        bins, evidence = family.bins(), family.bin_evidence()
     for j, name in enumerate(family.names):
         summary = ColumnSummary(name, moments.kind, is_date=dates[j])
         if isinstance(moments, Moments):
             summary.parameters = {key: table[j] for key, table in parameters.items()}
             tuning = {"weight": weights[j][0]}
         else:
-            summary.tables = _BinTables(bins[j], evidence[j], dates[j])
-            summary.size = int(np.count_nonzero(bins[j].sizes))
+            summary.tables = _BinTables(bins, evidence, j, dates[j])
+            summary.size = int(np.count_nonzero(bins.sizes[bins.grid.span(j)]))
             tuning = dict(zip(("shape", "trend", "overlap"), weights[j], strict=False))
         summary.tuning = {} if family.plain else tuning
         yield summary
@@ -141,15 +142,17 @@ def _of_numbers(family: Family, dates: list[bool]) -> Iterator[ColumnSummary]:
 class _BinTables:
     bins: Bins
     evidence: Array
+    column: int
     is_date: bool
 
     def __call__(self, most: int | None) -> ValueTables:
         """With more bins than `most`, neighbours are joined, and their evidence is averaged."""
-        sizes, edges = self.bins.sizes, self.bins.edges
+        span = self.bins.grid.span(self.column)
+        sizes, edges = self.bins.sizes[span], self.bins.grid.edges(self.column)
         last = cuts(sizes[1:], most or len(sizes))
         starts = np.concatenate([[0, 1], last + 2])
-        counts = np.add.reduceat(self.bins.counts, starts)
-        evidence = np.add.reduceat(self.evidence * sizes[:, None], starts)
+        counts = np.add.reduceat(self.bins.counts[span], starts)
+        evidence = np.add.reduceat(self.evidence[span] * sizes[:, None], starts)
         names = np.array(["", *_ranges(edges[last].tolist(), self.is_date)], object)
         filled = counts.any(1)
         counts, evidence = counts[filled], evidence[filled]

@@ -65,8 +65,8 @@ def _lifts(evidence: Array, shares: Array) -> Array:
 def _of_numbers(model: Model, family: Family, shares: Array) -> Array:
     """Each column's gain, summed over the rows."""
     if isinstance(family, Binned) and not family.stand_in():
-        pairs = zip(family.bins()[0], family.bin_evidence(joint=False), strict=True)
-        return np.array([(bins.counts * _lifts(each, shares)).sum() for bins, each in pairs])
+        bins, lifts = family.bins(), _lifts(family.bin_evidence(joint=False), shares)
+        return np.bincount(bins.columns, (bins.counts * lifts).sum(1))
     moments = family.stand_in() if isinstance(family, Binned) else family
     assert isinstance(moments, Moments)
     n, mean, scatter = moments.summary()[0]

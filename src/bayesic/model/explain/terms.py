@@ -101,7 +101,7 @@ def _refine_cells(
 def cell_evidence(family: Family, rows: Array) -> Array:
     """A numeric family's weighted signals, shape (n_rows, n_columns, n_classes)."""
     if isinstance(family, Binned) and not family.stand_in():
-        return np.concatenate(family.bin_evidence())[family.bins()[1].locate(rows)]
+        return family.bin_evidence()[family.bins().grid.locate(rows)]
     weighted = family.signals(rows)[0] * family.weights[:, None]
     weighted = weighted[:, : len(family.weights) - family.n_joint]
     return weighted.reshape(*rows.shape, -1, family.n_classes).sum(2)  # type: ignore[no-any-return]
@@ -146,9 +146,8 @@ def _numbers(family: Family, block: Array, dates: Array, at_zero: bool) -> Terms
     if family.plain:
         terms.working = {name: table[columns] for name, table in parameters(family).items()}
         if isinstance(family, Binned) and not terms.working:
-            bins, grid = family.bins()
-            counts = np.concatenate([column.counts for column in bins])
-            terms.working = {"in_bin": counts[grid.locate(block).ravel()]}
+            bins = family.bins()
+            terms.working = {"in_bin": bins.counts[bins.grid.locate(block).ravel()]}
     return terms
 
 

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.families.binned import Grid
-from bayesic.families.bins import cuts
 from bayesic.families.counts import Counts
 from bayesic.families.family import Family, State
 from bayesic.families.features import Rows
+from bayesic.families.grid import Grid, cuts
 from bayesic.families.numbers import Numbers
 from bayesic.model.statistics import Encoded
 
@@ -33,7 +32,8 @@ class Cells:
         self._numbers, self._categories = _sorts(families)
         self._families, self._edges, self._groups = families, edges, groups
         n_numbers = len(edges) // 2
-        self._grids = [Grid.of(edges[:n_numbers]), Grid.of(edges[n_numbers:])] if edges else []
+        views = (edges[:n_numbers], edges[n_numbers:]) if edges else ()
+        self._grids = [Grid.of(np.concatenate(v), np.array([*map(len, v)])) for v in views]
         tabular = [families[index] for index in self._numbers + self._categories]
         positions = [position for family in tabular for position in family.positions]
         self.n_columns, self.blank = len(positions), len(positions) + n_numbers
