@@ -223,3 +223,24 @@ def test_changed_parameters_are_not_ignored():
     model = NaiveBayes().fit(["a", "b"], [0, 1]).set_params(alpha=2)
     with pytest.raises(BayesicError, match="alpha"):
         model.partial_fit(["a"], [0])
+
+
+@pytest.mark.parametrize("textbook", [False, True])
+def test_a_column_whose_first_texts_are_one_word_becomes_text(textbook):
+    subjects = ["Hello", None, "Hello", "cheap pills for you today", "lunch at noon or later?"]
+    rows = [{"subject": s, "folder": "ab"[i % 2]} for i, s in enumerate(subjects)]
+    y = [0, 1, 1, 1, 0]
+    grown = NaiveBayes(textbook=textbook)
+    for row, label in zip(rows, y, strict=True):
+        grown.partial_fit([row], [label])
+    whole = NaiveBayes(textbook=textbook).fit(rows, y)
+    assert grown.kinds_ == whole.kinds_
+    assert grown.kinds_["subject"] != "categorical"
+    assert counted(grown) == counted(whole)
+
+
+def test_merging_takes_true_for_one():
+    X, y = table(0, 200)
+    halves = NaiveBayes().fit(X[:100], y[:100] % 2), NaiveBayes().fit(X[100:], y[100:] % 2 == 1)
+    assert counted(bayesic.merge(halves)) == pytest.approx(counted(NaiveBayes().fit(X, y % 2)))
+    assert bayesic.merge(halves[::-1]).classes_.tolist() == [False, True]

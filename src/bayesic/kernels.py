@@ -63,7 +63,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
-    """A helper for kernels of the same file. (The cache misses edits in other files.)"""
+    """A helper for kernels. Their cache misses edits to one in another file: delete it then."""
     options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Callable[P, R], numba.njit(**options)(function))
 

@@ -53,6 +53,9 @@ class Bins(NamedTuple):
         bins = cls(grid, *by_bin, *np.zeros((2, n_columns, width)), *np.empty((2, n_columns)))
         firsts = offsets_of(np.array([len(block.keys) for block in blocks]))
         most = int(np.diff(offsets).max())
+        # Among many columns, some favour a finer smoothing by luck. Leaving a row out does not
+        # undo that choice, so tuning would trust them.
+        margin = 2 * math.log(max(n_columns / 50, 1.0))
 
         def fill(k: int) -> None:
             blocks[k].table.sum_into(groups[k], bins.counts[offsets[firsts[k]] :])
@@ -60,7 +63,7 @@ class Bins(NamedTuple):
         def estimate(span: tuple[int, int]) -> None:
             spare = np.zeros((2, most, (width // LANES + 1) * LANES)), np.empty((3, most))
             cells = np.ones((6, most * width)), np.empty((2, most * width + 1), np.int64)
-            _estimate(*span, offsets, bins[1:], _normal_scores(), *spare, *cells)
+            _estimate(*span, offsets, bins[1:], margin, _normal_scores(), *spare, *cells)
 
         threads.deal(fill, range(len(blocks)), work, n_jobs)
         threads.each(estimate, threads.spans(n_columns, 4 * bins.counts.size, n_jobs))
@@ -265,6 +268,7 @@ def _estimate(
     stop: int,
     offsets: Array,
     tables: Any,
+    margin: float,
     normal: Array,
     wide: Array,
     spare: Array,
@@ -275,6 +279,7 @@ def _estimate(
 
     wide   : scratch for a column's counts with their sums, as they are and spread out
     cells  : scratch for its filled cells: count, own row, bin size, prior, near count, near size
+    margin : how much better than the widest and strongest smoothing any other must fit
     places : scratch for their bins and classes
     """
     all_counts, smooth, all_sizes, scores, present, score_sums, strengths, variances = tables
@@ -313,6 +318,7 @@ def _estimate(
             better = not ordered
             for strength in _STRENGTHS[: 3 * ordered]:
                 fit = _fit(cells, n, strength)
+                fit += margin if narrowing == 0 and strength == _STRENGTHS[2] else 0.0
                 if fit > best + 1e-6:  # so that rounding cannot break a tie
                     best, strengths[j], better = fit, strength, True
             for b in range(n_bins if better else 0):

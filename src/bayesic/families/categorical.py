@@ -37,6 +37,11 @@ class Categorical(Multinomial):
         out += distinct.take((np.cumsum(seen) - 1).take(keys), 0)
         return None
 
+    def cells(self) -> tuple[list[str], Array, Array]:
+        """The values, classes and weights of the rows that were counted."""
+        features, classes, counts = self.tables[0].cells()
+        return self.features.names(0, features), classes, counts
+
     def once(self, bag: Bag, order: int) -> Bag:
         return bag.keep(bag.ids >= 0) if bag.ids.min(initial=0) < 0 else bag
 

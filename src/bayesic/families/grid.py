@@ -22,7 +22,7 @@ def steps(counts: Array, most: int) -> Array:
     n = starts.sum(1) + 1
     if (many := np.flatnonzero(n > most)).size:
         counts, n = counts[many], n[many]
-        # A spike must not use up the bins, nor a heavy row get one that gives it away when left out.
+        # A spike must not use up the bins, nor a heavy row get one that betrays it when left out.
         ranked, rows = np.sort(counts), np.arange(len(n))
         twice_median = ranked[rows, -1 - n // 2] + ranked[rows, -1 - (n - 1) // 2]
         shares = np.minimum(counts, np.minimum(counts.sum(1) / most, twice_median)[:, None])
@@ -80,12 +80,13 @@ def _below(edges: Array, x: float) -> int:
 @kernel
 def _locate(X: Array, first: int, trees: Array, bin_offsets: Array, out: Array) -> None:
     down, across = X.strides[0] // X.itemsize, X.strides[1] // X.itemsize
-    for top in range(0, len(X), _TILE):
-        for k in range(out.shape[1]):
-            j = u64(first + k)
-            tree = trees[j]
-            for i in range(u64(top), u64(min(top + _TILE, len(X)))):
-                prefetch(X, i64(i) * down + (first + k + 16) * across)
-                x = np.float64(X[i, j])
-                row = _below(tree[0], x)
-                out[i, k] = bin_offsets[j] + (x == x) + 16 * row + _below(tree[u64(row + 1)], x)
+    for left in range(0, out.shape[1], 2 * _TILE):  # so that the trees stay in the cache
+        for top in range(0, len(X), _TILE):
+            for k in range(left, min(left + 2 * _TILE, out.shape[1])):
+                j = u64(first + k)
+                tree, missing = trees[j], bin_offsets[j]
+                for i in range(u64(top), u64(min(top + _TILE, len(X)))):
+                    prefetch(X, i64(i) * down + (first + k + 16) * across)
+                    x = np.float64(X[i, j])
+                    row = _below(tree[0], x)
+                    out[i, u64(k)] = missing + (x == x) + 16 * row + _below(tree[u64(row + 1)], x)

@@ -91,14 +91,14 @@ class Data:
         rows, labels, _ = self._split(frame(self.X, not schema.one_text), schema)
         return iter([self._labelled_table(matching.table_for(rows, schema), labels)])
 
-    def widen(self, schema: Schema, settings: Settings) -> Schema:
-        """`schema`, or a new one if these rows bring the first values of some columns."""
+    def widen(self, schema: Schema, settings: Settings, few: Mapping[str, list[str]]) -> Schema:
+        """`schema`, or a new one if these rows are the first to settle some columns' kinds."""
         if not schema.named or isinstance(self.X, Source):
             return schema
-        if not isinstance(self.X, list | dict) and not any(c.empty for c in schema.columns):
+        if not (few or isinstance(self.X, list | dict) or any(c.empty for c in schema.columns)):
             return schema
         rows = self._split(frame(self.X, not schema.one_text), schema)[0]
-        return inference.widened(schema, rows, settings)
+        return inference.widened(schema, rows, settings, few)
 
     def unlabelled(self, schema: Schema) -> Iterator[Batch]:
         if isinstance(self.X, Source):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,14 +35,11 @@ def chosen_kinds(settings: Settings, names: Sequence[str]) -> list[str | None]:
     kinds: list[str | None] = [None] * len(names)
     found, index = match(settings.columns, names), {name: i for i, name in enumerate(names)}
     for name, kind in settings.columns.items():
-        numbered = name not in found and name.isdigit() and int(name) < len(names)
-        kinds[
-            index[found[name]]
-            if name in found
-            else int(name)
-            if numbered
-            else position(name, names)
-        ] = kind
+        numbered = name.isdigit() and int(name) < len(names)
+        if name in found:
+            kinds[index[found[name]]] = kind
+        else:
+            kinds[int(name) if numbered else position(name, names)] = kind
     return kinds
 
 
@@ -113,8 +110,7 @@ def infer_columns(
     from_file: bool,
 ) -> tuple[Column, ...]:
     chosen = chosen_kinds(settings, names)
-    text = "presence" if settings.tuned else "multinomial"
-    number = "binned" if settings.tuned else "gaussian"
+    text, number = _text_kind(settings), "binned" if settings.tuned else "gaussian"
     alone = sum(kind != "ignore" for kind in chosen) == 1
     columns, ids = [], []
     for position, (name, cells, given) in enumerate(zip(names, types, chosen, strict=True)):
@@ -153,25 +149,35 @@ def infer_columns(
     return tuple(columns)
 
 
-def widened(schema: Schema, rows: Frame, settings: Settings) -> Schema:
-    """`schema`, with kinds for the columns whose first values are in `rows`.
+def widened(
+    schema: Schema, rows: Frame, settings: Settings, few: Mapping[str, list[str]]
+) -> Schema:
+    """`schema`, with kinds for the columns that `rows` are the first to settle.
 
-    Those are columns that were empty so far, and keys that no earlier dict had.
+    Those are columns that were empty so far, keys that no earlier dict had, and categories whose
+    `few` values so far now turn out to be short texts.
     """
     known = match(rows.names or (), schema.names)
     columns = {column.name: column for column in schema.columns}
-    for index, name in enumerate(rows.names or ()):
-        if columns[known[name]].empty if name in known else rows.ragged and name != schema.label:
+    alone = replace(settings, columns=None) if isinstance(settings.columns, dict) else settings
+    for index, given in enumerate(rows.names or ()):
+        name = known.get(given, given)
+        if columns[name].empty if given in known else rows.ragged and name != schema.label:
             cells, kind = _read(rows, index, name, None)
-            alone = (
-                replace(settings, columns=None) if isinstance(settings.columns, dict) else settings
-            )
-            name, table = known.get(name, name), Table(rows.n_rows, [cells])
-            if not _is_empty(table, 0):
+            if not _is_empty(table := Table(rows.n_rows, [cells]), 0):
                 (column,) = infer_columns(table, [name], [kind], alone, False, False)
                 columns[name] = replace(column, late=True)
+        elif name in few:
+            cells, kind = rows.cells(index)
+            values = few[name] + _probe(Table(rows.n_rows, [cells]), 0)
+            if kind == STRING and _is_text(values, len(schema.used) == 1):
+                columns[name] = Column(name, TEXT, _text_kind(settings))
     changed = tuple(columns.values())
     return schema if changed == schema.columns else replace(schema, columns=changed)
+
+
+def _text_kind(settings: Settings) -> str:
+    return "presence" if settings.tuned else "multinomial"
 
 
 def _is_empty(table: Table, position: int) -> bool:

@@ -129,8 +129,15 @@ def spelled(classes: Array) -> list[str]:
 
 def places(classes: Array, among: Array) -> Array:
     """The number of each of `classes` among the others, or -1."""
+    if _same(classes, among):
+        return np.arange(len(among), dtype=np.int32)
     index = {name: place for place, name in enumerate(spelled(among))}
     return np.array([index.get(name, -1) for name in spelled(classes)], np.int32)
+
+
+def _same(classes: Array, others: Array) -> bool:
+    plain = classes.dtype == others.dtype and classes.dtype != object  # there, 1 equals True
+    return classes is others or (plain and classes.tolist() == others.tolist())
 
 
 def booleans_like(classes: Array, known: Array) -> Array:
@@ -147,7 +154,7 @@ def booleans_like(classes: Array, known: Array) -> Array:
 
 def united(classes: Array, more: Array) -> Array:
     """`classes` itself if it holds all of `more`; otherwise a sorted array of both."""
-    new = more[places(more, classes) < 0]
+    new = more[:0] if _same(more, classes) else more[places(more, classes) < 0]
     if not len(new) or not len(classes):
         return new if len(new) else classes
     _check_count(len(classes) + len(new))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -103,7 +105,7 @@ class Model:
         """Add rows. If any of them is refused, the model stays as it was."""
         self._refuse_refined("learn more")
         before = self._statistics, self._tuning
-        wider = before[0] and data.widen(self.schema, self.settings)
+        wider = before[0] and data.widen(self.schema, self.settings, before[0].few_values())
         if not wider or wider is self._schema:
             self._learn(data)
             return
@@ -255,14 +257,21 @@ class Model:
         total = cls(first.settings, first._schema)
         total.private = any(model.private for model in models)
         if filled:
-            classes = first.classes
-            for model in filled:
-                classes = labels.united(classes, model.classes)
+            parts = [model._spelled_like(first.classes) for model in filled]
+            classes = functools.reduce(labels.united, (part.classes for part, _ in parts))
             statistics = Statistics(first.schema, first.settings, classes)
-            for model in filled:
-                statistics = statistics.plus(model.statistics).bounded(final=False)
-            total.adopt(statistics, Tuning.merged([model.tuning for model in filled], statistics))
+            for part, _ in parts:
+                statistics = statistics.plus(part).bounded(final=False)
+            total.adopt(statistics, Tuning.merged([tuning for _, tuning in parts], statistics))
         return total
+
+    def _spelled_like(self, known: Array) -> tuple[Statistics, Tuning]:
+        """The statistics and tuning, with True and False as the `known` classes write them."""
+        if (classes := labels.booleans_like(self.classes, known)) is self.classes:
+            return self.statistics, self.tuning
+        statistics = copy.copy(self.statistics)
+        statistics.classes = classes
+        return statistics, replace(self.tuning, classes=classes)
 
     def refuse_mail(self) -> None:
         """Call before learning or forgetting rows that bypass a mail model's list of messages."""

@@ -11,6 +11,7 @@ from bayesic import lanes, threads
 from bayesic.arrays import Array
 from bayesic.kernels import inline, kernel
 from bayesic.lanes import LANES
+from bayesic.linear import add_scaled, solve
 
 # Fixed, so that sums are taken in the same order on any number of threads.
 _PARTS = 4
@@ -42,10 +43,10 @@ class Quadratic(NamedTuple):
         return float(x @ (self.slope(x) - self.pull)) / 2
 
     def slope(self, x: Array) -> Array:
-        return (self.curvature * x).sum(1) - self.pull  # type: ignore[no-any-return]
+        return np.einsum("ij,j->i", self.curvature, x) - self.pull  # type: ignore[no-any-return]
 
-    def plus(self, other: Quadratic, times: float = 1.0) -> Quadratic:
-        return Quadratic(self.curvature + times * other.curvature, self.pull + times * other.pull)
+    def plus(self, other: Quadratic) -> Quadratic:
+        return Quadratic(self.curvature + other.curvature, self.pull + other.pull)
 
     def lowest(self, low: Array, high: Array) -> Array:
         """Its minimum within bounds, by guessing and correcting which bounds bind."""
@@ -54,9 +55,8 @@ class Quadratic(NamedTuple):
         for _ in range(20):
             free = ~(at_low | at_high)
             x = np.where(at_low, low, np.where(at_high, high, 0.0))
-            rest = -self.slope(x)[free]
-            _solve(np.ascontiguousarray(self.curvature[free][:, free]), rest)
-            x[free] = rest
+            inner = self.curvature if free.all() else self.curvature[np.ix_(free, free)]
+            x[free] = solve(inner, -self.slope(x)[free])
             slope = self.slope(x)
             guess = (x < low) | (at_low & (slope > 0)), (x > high) | (at_high & (slope < 0))
             if (guess[0] == at_low).all() and (guess[1] == at_high).all():
@@ -84,8 +84,9 @@ def fit(
     for _ in range(50):
         whole = prior.plus(near)
         step = whole.lowest(low, high) - x
-        if whole.at(x) - whole.at(x + step) < 0.01:
-            break
+        if whole.at(x) - whole.at(x + step) < 0.5:  # so short a step needs no check
+            return x + step, near
+        step = (x + step * _stretch(-near.slope(x) @ step / max(loss, 1e-9))).clip(low, high) - x
         for _ in range(30):
             new_loss, new_near = expand(trials, groups, offset, x + step, n_jobs)
             if new_loss + prior.at(x + step) < loss + prior.at(x):
@@ -95,6 +96,14 @@ def fit(
             break
         x, loss, near = x + step, new_loss, new_near
     return x, near
+
+
+def _stretch(share: float) -> float:
+    """How far to go along a step whose slope promises to remove this share of the loss.
+
+    Near zero a log loss flattens like an exponential, and Newton's step falls short.
+    """
+    return -math.log(1 - share) / share if 1e-3 < share < 0.9 else 1 / max(share, 1.0)
 
 
 def expand(
@@ -110,7 +119,7 @@ def expand(
     grams = np.zeros((n_parts, padded, padded))
 
     def work(span: tuple[int, int]) -> None:
-        scratch, held = np.zeros((n_classes + 3, padded)), np.zeros((_HELD, padded))
+        scratch, held = np.zeros((n_classes + 2, padded)), np.zeros((_HELD, padded))
         spare = np.empty(n_classes), np.empty(n_classes, np.int64)
         for part in range(*span):
             rows = slice(n_rows * part // n_parts, n_rows * (part + 1) // n_parts)
@@ -124,33 +133,6 @@ def expand(
     lower = np.tril(lower)
     curvature = lower + lower.T - np.diag(lower.diagonal() * (1 - 1e-9))
     return float(losses.sum()), Quadratic(curvature, Quadratic(curvature, slopes.sum(0)).slope(x))
-
-
-@kernel
-def _solve(matrix: Array, x: Array) -> None:
-    """Solve a positive definite system in place. (LAPACK's threads stall on a busy machine.)"""
-    n = len(x)
-    for i in range(n):
-        pivot = matrix[i]
-        pivot[i] = max(pivot[i], 1e-12)
-        for j in range(i + 1, n):
-            row, factor = matrix[j], pivot[j] / pivot[i]
-            x[j] -= factor * x[i]
-            for k in range(j, n, LANES):
-                less = lanes.spread(factor) * lanes.load(pivot, k)
-                lanes.store(row, k, lanes.load(row, k) - less)
-    for i in range(n - 1, -1, -1):
-        for k in range(i + 1, n):
-            x[i] -= matrix[i, k] * x[k]
-        x[i] /= matrix[i, i]
-
-
-@inline
-def _add_scaled(total: Array, factor: float, row: Array) -> None:
-    for s in range(0, len(total), LANES):
-        lanes.store(
-            total, s, lanes.fma(lanes.spread(factor), lanes.load(row, s), lanes.load(total, s))
-        )
 
 
 @inline
@@ -197,7 +179,7 @@ def _expand(
     _, n_classes, n_weights = signals.shape
     n = n_weights + log_lengths.shape[1]
     biased, loss, n_held = len(x) > n, 0.0, 0
-    scale, mean, spare = scratch[n_classes], scratch[n_classes + 1], scratch[n_classes + 2]
+    scale, mean = scratch[n_classes], scratch[n_classes + 1]
     for s in range(n_weights):
         scale[s] = 1.0
     for i in range(len(y)):
@@ -212,10 +194,7 @@ def _expand(
                 scaled = lanes.load(signals[i, c], s) * lanes.load(scale, s)
                 lanes.store(scratch[c], s, scaled)
                 sums = lanes.fma(scaled, lanes.load(x, s), sums)
-            lanes.store(spare, 0, sums)
-            score = offset[c] + (x[n + c] if biased else 0.0)
-            for s in range(LANES):
-                score += spare[s]
+            score = offset[c] + (x[n + c] if biased else 0.0) + lanes.total(sums)
             p[c], top = score, max(top, score)
         own, total = p[y[i]] - top, 0.0
         for c in range(n_classes):
@@ -233,8 +212,8 @@ def _expand(
             for s in range(n_weights if n > n_weights else 0):
                 if groups[s] >= 0:
                     row[n_weights + groups[s]] -= log_lengths[i, groups[s]] * x[s] * row[s]
-            _add_scaled(mean, p[c], row)
-            _add_scaled(slope, error, row)
+            add_scaled(mean, p[c], row, 0)
+            add_scaled(slope, error, row, 0)
             if biased:
                 slope[n + c] += error
             likely[n_likely] = c
@@ -246,7 +225,7 @@ def _expand(
                 centred = lanes.load(scratch[c], s) - lanes.load(mean, s)
                 lanes.store(held[n_held], s, centred * lanes.spread(root))
             if biased:
-                _add_scaled(curvature[n + c, :n], root, held[n_held])
+                add_scaled(curvature[n + c, :n], root, held[n_held], 0)
                 curvature[n + c, n + c] += share
                 for other in range(k + 1):
                     curvature[n + c, n + likely[other]] -= share * p[likely[other]]

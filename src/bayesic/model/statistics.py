@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesic.arrays import Array
+from bayesic.families.categorical import Categorical
 from bayesic.families.count_table import ROUNDING
 from bayesic.families.counts import Counts
 from bayesic.families.family import NeverLearned, State
@@ -15,10 +16,11 @@ from bayesic.messages import BayesicError
 from bayesic.model import labels
 from bayesic.model.schema import Schema
 from bayesic.model.settings import Settings
-from bayesic.sources.table import Table
+from bayesic.sources.table import Table, arrow_strings
 
 # A table's rows as each family encoded them.
 Encoded = list[Any]
+_SURE_OF_KINDS = 100  # rows
 
 
 class Statistics:
@@ -96,19 +98,33 @@ class Statistics:
         copy._merge(self, 1.0, wanted)
         return copy
 
+    def few_values(self) -> dict[str, list[str]]:
+        """While the rows are too few to tell categories from texts: each such column's cells."""
+        found = {}
+        for family in self.families if self.n_rows < _SURE_OF_KINDS else ():
+            column = self.schema.columns[family.positions[0]]
+            if isinstance(family, Categorical) and not column.chosen:
+                values, _, counts = family.cells()
+                times = np.ceil(counts.clip(0, _SURE_OF_KINDS)).astype(int)
+                found[column.name] = [v for v in np.array(values, object).repeat(times) if v]
+        return found
+
     def widened(self, schema: Schema) -> Statistics:
-        """These statistics under a schema with late columns, which all rows so far were missing."""
+        """These statistics under a schema with new columns, or with texts that were categories."""
         wide = Statistics(schema, self.settings, self.classes)
         wide._add_rows(self.class_weights, self.n_rows)
         kept = {family.positions[0]: family for family in self.families}
-        n, y = len(self.classes), np.arange(len(self.classes), dtype=np.int32)
         for index, family in enumerate(wide.families):
             first = family.positions[0]
-            if first in kept and schema.columns[first] == self.schema.columns[first]:
-                wide.families[index] = kept[first]
-            else:
-                missing = Table(n, [np.full(n, np.nan)] * schema.width)
-                family.add(family.encode(missing, grow=True), y, self.class_weights)
+            old, y = kept.get(first), np.arange(len(self.classes), dtype=np.int32)
+            if old and schema.columns[first] == self.schema.columns[first]:
+                wide.families[index] = old
+                continue
+            cells, weight = np.full(len(y), np.nan), self.class_weights
+            if isinstance(old, Categorical) and not self.schema.columns[first].empty:
+                values, y, weight = old.cells()
+                cells = arrow_strings([value or None for value in values])
+            family.add(family.encode(Table(len(y), [cells] * schema.width), grow=True), y, weight)
         return wide
 
     def bounded(self, final: bool) -> Statistics:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,57 +15,16 @@ from bayesic.families.overlap import Overlap
 from bayesic.kernels import kernel
 from bayesic.lanes import LANES
 from bayesic.model import labels, newton
+from bayesic.model.layout import MOST_WEIGHTS, Layout
 from bayesic.model.newton import Quadratic, Trials
-from bayesic.model.sample import MOST_ROWS, Drawn
+from bayesic.model.sample import Drawn
 from bayesic.model.statistics import Encoded, Statistics
 from bayesic.sources.table import Table
 
 # With fewer rows than this nothing is tuned, and the model scores by the textbook.
 FEWEST_ROWS = 20
-_MOST_WEIGHTS = _MOST_BIASES = 400
 _POWER, _POWER_FIRMNESS, _BIAS_FIRMNESS = 0.5, 50.0, 0.5
 _ALIKE = 0.12
-
-
-class Layout:
-    """Which parameter is which. In a very wide table, neighbouring columns share a weight."""
-
-    def __init__(self, statistics: Statistics) -> None:
-        families = statistics.families
-        sizes = [len(family.weights) for family in families]
-        self.ends = np.cumsum(sizes)
-        self.with_length = [index for index, family in enumerate(families) if family.has_length]
-        self.joint_widths = {index: len(f.names) for index, f in _overlapping(statistics)}
-        together = -(-sum(len(f.weights) - f.n_joint for f in families) // _MOST_WEIGHTS)
-        seen: Counter[str] = Counter()
-        keys, groups, firmness, columns = [], [], [], []
-        for index, family in enumerate(families):
-            size = sizes[index] - family.n_joint
-            each = size if family.has_length else size // len(family.names)
-            column, signal = np.divmod(np.arange(size), each)
-            # Columns of one kind are numbered through all families, but a text stays apart.
-            kind = f"{family.kind}{index if family.has_length else ''}"
-            column, seen[kind] = (seen[kind] + column) // together, seen[kind] + size // each
-            keys.append((list(seen).index(kind) << 40) + column * each + signal)
-            keys.append(np.full(family.n_joint, (1 << 60) + index))
-            groups.append(self.with_length.index(index) if family.has_length else -1)
-            firmness.append(family.firmness)
-            columns += [1 / each] * size + [0.0] * family.n_joint
-        _, firsts, self.shared = np.unique(np.concatenate(keys), True, True)
-        self.places = np.split(self.shared, self.ends[:-1])
-        self.groups, self.firmness = (np.repeat(a, sizes)[firsts] for a in (groups, firmness))
-        # How many columns each weight stands for.
-        self.columns = np.bincount(self.shared, columns)
-        self.n_weights, self.n_classes = len(firsts), len(statistics.classes)
-        self.n_biases = self.n_classes if self.n_classes <= _MOST_BIASES else 0
-        self.biases_from = self.n_weights + len(self.with_length)
-        self.size = self.biases_from + self.n_biases
-
-    def sample_size(self) -> int:
-        """As many rows as tuning gains from, and can afford."""
-        cells = self.n_classes * max(self.n_weights, len(self.shared) // 8)
-        enough = 8000 if self.with_length else MOST_ROWS
-        return max(min(enough, 3_000_000 // cells), 300)
 
 
 @dataclass
@@ -113,10 +71,8 @@ class Tuning:
             return
         values = self._prior(statistics)[0] if self.values is None else self.values
         powers = dict(zip(layout.with_length, values[layout.n_weights :].tolist(), strict=False))
-        weights = values[layout.shared]
-        for index, (family, end) in enumerate(zip(families, layout.ends.tolist(), strict=True)):
-            mine = weights[end - len(family.weights) : end]
-            family.weigh(mine, powers.get(index, 0.0), plain=False)
+        for index, (family, places) in enumerate(zip(families, layout.places, strict=True)):
+            family.weigh(values[places], powers.get(index, 0.0), plain=False)
 
     def _prior(self, statistics: Statistics) -> tuple[Array, Quadratic]:
         layout = self.layout
@@ -138,8 +94,9 @@ class Tuning:
         # while all of them together stay free to rise or fall.
         curvature, cells = np.diag(firmness), np.flatnonzero((layout.groups < 0) & (copies == 1))
         along = centre[cells] / max(math.sqrt(centre[cells] @ centre[cells]), 1e-300)
+        n_signals = np.bincount(layout.shared)[cells].sum()
         apart = np.eye(len(cells)) - np.outer(along, along)
-        curvature[np.ix_(cells, cells)] += _ALIKE * len(cells) * apart
+        curvature[np.ix_(cells, cells)] += _ALIKE * min(n_signals, MOST_WEIGHTS) * apart
         return centre, Quadratic(curvature, firmness * centre)
 
     def _bounds(self) -> tuple[Array, Array]:
@@ -178,7 +135,7 @@ class Tuning:
 
         def work(span: tuple[int, int]) -> list[Trials]:
             found = []
-            for start, piece in drawn.table.slice(*span).pieces(cells // 2 + 1):
+            for start, piece in drawn.table.slice(*span).pieces(self.layout.row_cost):
                 rows = slice(span[0] + start, span[0] + start + piece.n_rows)
                 own = Own(drawn.own.y[rows], drawn.own.weight[rows])
                 found.append(
@@ -239,7 +196,9 @@ class Tuning:
         """This tuning, carried over to statistics whose classes may be others."""
         if statistics.classes is self.classes:
             return self
-        new = Tuning(Layout(statistics), statistics.classes, copies=self.copies)
+        same = len(statistics.classes) == self.layout.n_classes
+        new = Tuning(self.layout if same else Layout(statistics), statistics.classes)
+        new.copies = self.copies
         new.overlaps = dict(self.overlaps)
         if self.values is not None and self.summary is not None:
             first, places = self.layout.biases_from, labels.places(new.classes, self.classes)
@@ -258,7 +217,8 @@ class Tuning:
     def merged(cls, tunings: list[Tuning], statistics: Statistics) -> Tuning:
         """The tuning that suits the left-out rows of all the parts."""
         total = cls.none(statistics)
-        for part in (tuning.for_classes(statistics) for tuning in tunings):
+        tuned = (tuning for tuning in tunings if tuning.summary or tuning.overlaps)
+        for part in (tuning.for_classes(statistics) for tuning in tuned):
             for index, overlap in part.overlaps.items():
                 total._add_scatter(index, overlap.scatter)
             if part.summary is not None:
