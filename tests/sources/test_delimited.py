@@ -122,7 +122,7 @@ def test_an_accent_after_many_ascii_blocks(load, small_blocks):
         ('text,label\nfine,a\n"never closed,b\nlost,a\n', "row 3: a cell opens with"),
         ('text,label\n"never closed,b\n"next",a\n', "row 2: a cell opens with"),
         ("text,label\nfine,a\nfine,a\nhello, world,b\n", "row 4 has 'b' in column 3"),
-        (CLEAN.encode() + b"7,K\xf6ln,a\n", "line 8: this is not utf-8"),
+        ((CLEAN + BODY * 3000).encode() + b"7,K\xf6ln,a\n", "line 18008: this is not utf-8"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) + bytes(99), "is not text"),
         ("just one column\nof some words\n", "only the column"),

@@ -26,7 +26,7 @@ from bayesic.model.settings import Settings
 from bayesic.model.tally import Tally, tally
 from bayesic.sources.arrow import strings
 from bayesic.sources.files import FileSource
-from bayesic.sources.labels import Labels
+from bayesic.sources.labels import LabelCleaner
 from bayesic.sources.raw import Notes
 
 _FAN_IN = 8
@@ -304,7 +304,7 @@ def _one_spelling(spellings: list[str], plan: _Plan, notes: Notes) -> Array | No
     if not spellings:
         return None
     known = spellings[:1] if plan.classes is None else labels.spelled(plan.classes)
-    reader = Labels(plan.schema.label or "", known, False, notes)
+    reader = LabelCleaner(plan.schema.label or "", known, False, notes)
     clean = reader.clean(strings(spellings)).to_pylist()
     return None if clean == spellings else np.array(sorted(set(clean) - {None}), object)
 

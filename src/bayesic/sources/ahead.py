@@ -1,14 +1,20 @@
-"""Reading on other threads while the caller works."""
+"""Reading ahead: on other threads while the caller works, or to look at the first item."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from typing import TypeVar
 
 from bayesic.threads import cores
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def put_back(first: T, rest: Iterator[T]) -> Iterator[T]:
+    """All the items again. Unlike `chain([first], rest)`, this lets go of the first once past."""
+    return chain(iter([first]), rest)
 
 
 def mapped(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -6,16 +6,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from bayesic.messages import BayesicError
-from bayesic.sources.ahead import mapped
+from bayesic.sources.ahead import mapped, put_back
 from bayesic.sources.arrow import whole
 from bayesic.sources.inputs import Block, Input
-from bayesic.sources.layout import Grid, table_of
+from bayesic.sources.layout import RawGrid, table_of
 from bayesic.sources.quoting import Run, runs
 from bayesic.sources.raw import Job, RawTable, check_width, fold_name
 
@@ -38,7 +37,7 @@ def read_delimited(file: Input, job: Job) -> RawTable:
         separator = separator or (line[1] or b"").decode() or None
     if separator is None:
         separator = _find_separator(block[: 1 << 18].decode(errors="ignore"), file.suffix, job)
-    blocks = chain([(block, done)], blocks)
+    blocks = put_back((block, done), blocks)
     if separator == " ":
         blocks = ((re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", text), done) for text, done in blocks)
     quoted = True
@@ -90,15 +89,15 @@ def _find_separator(head: str, suffix: str, job: Job) -> str:
     return max(_SEPARATORS, key=lambda s: (lines[0].count(s) * (1 + 9 * (s == "\t")), s == ","))
 
 
-def _grids(name: str, parts: Iterator[Run], separator: str, job: Job) -> Iterator[Grid]:
+def _grids(name: str, parts: Iterator[Run], separator: str, job: Job) -> Iterator[RawGrid]:
     row = 1
     for run, columns, lengths in mapped(partial(_parse, name, separator or _NONE), parts):
         if columns:
             _note_short_rows(name, row, columns, lengths, job)
             spells = partial(_spells_empty_rows, run.data, separator)
             # In a single column, "" is a row that was written on purpose, even at the end.
-            trim = run.last and not (len(columns) == 1 and re.search(rb'\n""\s*$', run.data[-9:]))
-            yield Grid(columns, row, run.done, trim, spells)
+            ends_empty = len(columns) == 1 and re.search(rb'\n""\s*$', run.data[-9:])
+            yield RawGrid(columns, row, run.done, run.done == 1 and not ends_empty, spells)
             row += len(columns[0])
         if run.broken:
             raise BayesicError(

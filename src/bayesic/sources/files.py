@@ -113,10 +113,8 @@ def _parts(given: Input) -> list[Input]:
     """A folder that holds only tables stands for those tables."""
     if not given.is_url and given.path.is_dir():
         paths = files_in(given.path)
-        if paths and all(path.parent == given.path for path in paths):
-            names = [os.path.join(given.name, path.name) for path in paths]
-            if all(suffix_of(name) in _TABLES for name in names):
-                return [Input(name) for name in names]
+        if paths and all(os.sep not in path and suffix_of(path) in _TABLES for path in paths):
+            return [Input(os.path.join(given.name, path)) for path in paths]
     return [given]
 
 

@@ -4,72 +4,73 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from bayesic.display import counted
 from bayesic.messages import BayesicError
 from bayesic.sources import inputs
 from bayesic.sources.arrow import strings
-from bayesic.sources.inputs import Input, explained, guess_encoding
+from bayesic.sources.inputs import Input, explained, guess_encoding, is_ascii
 from bayesic.sources.raw import Job, RawRows, RawTable, check_row_size, quoted
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "_success"}
 
 
-def files_in(folder: Path) -> list[Path]:
-    """The files under a folder, in order, but for hidden ones."""
-    found: list[Path] = []
+def files_in(folder: Path) -> list[str]:
+    """The files under a folder, but for hidden ones: in order, and relative to it."""
+    found: list[str] = []
     visited: set[str] = set()
 
-    def visit(directory: Path) -> None:
+    def visit(directory: str, prefix: str) -> None:
         if (real := os.path.realpath(directory)) in visited:
             return
         visited.add(real)
-        with explained(str(directory)):
+        with explained(directory):
             entries = sorted(os.scandir(directory), key=lambda entry: entry.name)
         for entry in entries:
             if entry.name.startswith((".", "~$")) or entry.name.lower() in _SYSTEM_FILES:
                 continue
             if entry.is_dir():
-                visit(directory / entry.name)
+                visit(entry.path, prefix + entry.name + os.sep)
             elif entry.is_file():
-                found.append(directory / entry.name)
+                found.append(prefix + entry.name)
 
-    visit(folder)
+    visit(str(folder), "")
     return found
 
 
 def read_folder(folder: Input, job: Job, is_class: bool) -> RawTable:
     """`is_class` lets a folder with no subfolders be one class, named after itself."""
-    paths = [path.relative_to(folder.path) for path in files_in(folder.path)]
-    nested = [path for path in paths if len(path.parts) > 1]
+    paths = files_in(folder.path)
+    loose = [path for path in paths if os.sep not in path]
     if not paths:
         raise BayesicError(f"The folder {folder.name} holds no files.")
-    if job.request.labelled and not (nested or is_class):
+    if job.request.labelled and len(loose) == len(paths) and not is_class:
         raise BayesicError(
             f"The folder {folder.name} has no subfolders. Put the documents of each class in a "
             "subfolder named after it."
         )
-    if job.request.labelled and 0 < len(nested) < len(paths):
-        loose = next(path for path in paths if len(path.parts) == 1)
+    if job.request.labelled and 0 < len(loose) < len(paths):
         job.notes.warn(
-            f"{folder.name}: left out {len(paths) - len(nested)} file(s) in no class's "
-            f"subfolder, such as {quoted(loose)}."
+            f"{folder.name}: left out {counted(len(loose), 'file')} in no class's subfolder, "
+            f"such as {quoted(loose[0])}."
         )
-        paths = nested
+        paths = [path for path in paths if os.sep in path]
     column, own_name = job.sole_text or "text", folder.path.resolve().name
+    root, shown = os.path.join(folder.path, ""), os.path.join(folder.name, "")
 
-    def batch(documents: dict[Path, str | None], done: float) -> RawRows:
-        places = [os.path.join(folder.name, path) for path in documents]
-        labels = (path.parts[0] if len(path.parts) > 1 else own_name for path in documents)
+    def batch(documents: dict[str, str], done: float) -> RawRows:
+        places = [shown + path for path in documents]
+        labels = (path.split(os.sep)[0] if os.sep in path else own_name for path in documents)
         columns = {"label": strings(labels), "path": strings(places)}
         columns[column] = strings(documents.values())
         return RawRows(columns, len(places), places.__getitem__, done)
 
     def rows() -> Iterator[RawRows]:
-        documents: dict[Path, str | None] = {}
+        documents: dict[str, str] = {}
         size = 0
         for count, path in enumerate(paths, 1):
-            name = os.path.join(folder.name, path)
-            if (text := _document(folder.path / path, name, job)) is None:
-                job.notes.warn(f"{name} is not text; such files were left out.", f"{folder.name} 0")
+            if (text := _document(root + path, shown + path, job)) is None:
+                note = f"{shown}{path} is not text; such files were left out."
+                job.notes.warn(note, f"{shown} is not all text")
             else:
                 documents[path] = text
                 size += len(text) + 200
@@ -81,20 +82,18 @@ def read_folder(folder: Input, job: Job, is_class: bool) -> RawTable:
     return RawTable(folder.name, names, rows(), "label", [column], extras=["path", "label"])
 
 
-def _document(path: Path, name: str, job: Job) -> str | None:
-    with explained(name):
-        check_row_size(path.stat().st_size, name)
-        content = path.read_bytes()
-    encoding = job.options.encoding or guess_encoding(content)
+def _document(path: str, name: str, job: Job) -> str | None:
+    with explained(name), open(path, "rb", buffering=0) as file:
+        check_row_size(os.fstat(file.fileno()).st_size, name)
+        content = file.read()
+    encoding = job.options.encoding or ("ascii" if is_ascii(content) else guess_encoding(content))
     if encoding is None or content.startswith(b"%PDF-"):
         return None
-    try:
-        text = content.decode(encoding)
-    except UnicodeError:
-        job.notes.warn(f"{name} has bytes that are not {encoding}; they were replaced.")
-        text = content.decode(encoding, "replace")
-    text = text.removeprefix("\ufeff")
-    if path.suffix.lower() in (".html", ".htm"):
+    text = content.decode(encoding, "replace").removeprefix("\ufeff")
+    if "\ufffd" in text:
+        note = f"{name} has bytes that are not {encoding}; such bytes were replaced."
+        job.notes.warn(note, f"Not all is {encoding}")
+    if path.lower().endswith((".html", ".htm")):
         from bayesic.sources.markup import text_and_tags
 
         return text_and_tags(text)[0]

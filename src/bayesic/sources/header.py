@@ -12,14 +12,14 @@ from bayesic.sources.column_types import is_prose
 from bayesic.sources.numerals import MISSING
 from bayesic.sources.raw import Job, fold, fold_name, listed, quoted
 
-Sample = list[list[str]]
+TopRows = list[list[str]]
 
 _TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[-\d.,'’/:\s]{0,40}(?:[eE][-+]?\d+)?[%$€£)]?")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Heading:
     skip: int  # rows above the data
     names: dict[int, str]  # by position; empty columns have none
     header: Sequence[str]
@@ -34,7 +34,7 @@ def is_figure(cell: str) -> bool:
     return bool(_FIGURE.fullmatch(cell)) or dates.seconds(cell, dates.DAY_FIRST) > -1e18
 
 
-def find_layout(name: str, sample: Sample, job: Job) -> Layout:
+def find_heading(name: str, sample: TopRows, job: Job) -> Heading:
     top, headed = _find_top(sample, job)
     if above := sum(map(any, sample[:top])):
         job.notes.warn(f"{name}: skipped {above} row(s) of titles above the table.")
@@ -48,10 +48,10 @@ def find_layout(name: str, sample: Sample, job: Job) -> Layout:
         names, label = _named(name, header, columns, len(body), job), None
     else:
         names, label = _unnamed(name, columns, job)
-    return Layout(skip, names, header, label, is_prose(columns[max(names)]) and len(names) > 1)
+    return Heading(skip, names, header, label, is_prose(columns[max(names)]) and len(names) > 1)
 
 
-def _find_top(sample: Sample, job: Job) -> tuple[int, bool]:
+def _find_top(sample: TopRows, job: Job) -> tuple[int, bool]:
     """The table's first row, and whether it is a header."""
     told, known = job.options.header, job.known_names
     filled = [i for i, row in enumerate(sample) if any(row)]
@@ -102,7 +102,7 @@ def _find_top(sample: Sample, job: Job) -> tuple[int, bool]:
     return first, evidence > 0 or (evidence == 0 and not job.request.closed and len(used) > 1)
 
 
-def _header_score(row: Sequence[str], below: Sample) -> float:
+def _header_score(row: Sequence[str], below: TopRows) -> float:
     """Positive if the cells of `row` differ in kind from those under them, negative if alike."""
     years = [int(cell) for cell in row if re.fullmatch("[0-9]{1,4}", cell)]
     numbered = len(years) > 2 and years == list(range(years[0], years[0] + len(years)))
@@ -131,7 +131,7 @@ def _header_score(row: Sequence[str], below: Sample) -> float:
     return score
 
 
-def _is_units(row: Sequence[str], below: Sample) -> bool:
+def _is_units(row: Sequence[str], below: TopRows) -> bool:
     """Whether a row holds only short words, all over columns of numbers."""
     filled = [i for i, cell in enumerate(row) if cell]
     if all(row[i].lower() in MISSING for i in filled) or len(filled) == len(row) == 1:
@@ -150,7 +150,7 @@ def _generated(position: int) -> str:
 
 
 def _named(
-    name: str, header: Sequence[str], columns: Sample, n_rows: int, job: Job
+    name: str, header: Sequence[str], columns: TopRows, n_rows: int, job: Job
 ) -> dict[int, str]:
     cells = [" ".join(cell.split()) for cell in header]
     cells[0] = cells[0].removeprefix("# ")
@@ -180,7 +180,7 @@ def _named(
     return names
 
 
-def _unnamed(name: str, columns: Sample, job: Job) -> tuple[dict[int, str], str | None]:
+def _unnamed(name: str, columns: TopRows, job: Job) -> tuple[dict[int, str], str | None]:
     filled = [i for i, cells in enumerate(columns) if cells] or [0]
     places = list(range(filled[0], filled[-1] + 1))
     if job.request.closed:
@@ -194,13 +194,13 @@ def _unnamed(name: str, columns: Sample, job: Job) -> tuple[dict[int, str], str 
     return names, names[_likely_label(places, columns)]
 
 
-def _likely_label(places: Sequence[int], columns: Sample) -> int:
+def _likely_label(places: Sequence[int], columns: TopRows) -> int:
     first, last = columns[places[0]], columns[places[-1]]
     return places[0] if is_prose(last) and len(set(first)) < len(set(last)) else places[-1]
 
 
 def _by_position(
-    name: str, places: list[int], columns: Sample, job: Job
+    name: str, places: list[int], columns: TopRows, job: Job
 ) -> tuple[dict[int, str], str | None]:
     """Give a model's names to columns that have none, with or without a label among them."""
     request = job.request

@@ -58,7 +58,7 @@ class Input:
         return suffix_of(self.name)
 
     def blocks(self, size: int | None = None) -> Iterator[tuple[bytearray, float]]:
-        """The decompressed bytes, each block with the share of the file read so far."""
+        """The decompressed bytes, each block with the share read so far: 1 for the last alone."""
         with explained(self.name), open(self.path, "rb") as file:
             total, start = os.fstat(file.fileno()).st_size, file.peek(10)
             stream: Any = file
@@ -70,8 +70,8 @@ class Input:
                 del block[n_read:]
                 # Ending on a whole line spares most files a copy to join two blocks.
                 block += stream.readline(1 << 16)
-                yield block, min(1.0, file.tell() / max(total, 1))
                 room = (size or BLOCK_BYTES) if stream.peek(1) else 0
+                yield block, min(file.tell() / (total + 1), 0.999) if room else 1.0
 
     def start(self) -> bytes:
         """The first few thousand bytes."""
@@ -81,29 +81,31 @@ class Input:
         """Like `blocks`, in UTF-8 and without a byte-order mark."""
         encoding, decoder, start = job.options.encoding, None, 0
         for block, done in self.blocks():
-            if encoding is None and (not block.isascii() or (not start and _is_wide(block))):
-                encoding = guess_encoding(block)
-                if encoding is None:
-                    raise BayesicError(
-                        f"{self.name} is not text, nor a kind of table that bayesic reads. "
-                        "If it is text, name its encoding with --encoding."
-                    )
-                if encoding != "utf-8":
-                    job.notes.info(f"Reading {self.name} as {encoding}; --encoding changes that.")
             text: Block = block
-            if decoder or (encoding and not (encoding == "utf-8" and _is_utf8(block))):
-                decoder = decoder or codecs.getincrementaldecoder(encoding or "")()
+            if encoding or not is_ascii(block):
+                encoding = encoding or self._guess(block, job)
+                decoder = decoder or codecs.getincrementaldecoder(encoding)()
                 try:
-                    text = decoder.decode(block).encode()
+                    # Whole, valid UTF-8 needs no copy, and Arrow checks it far faster.
+                    if encoding != "utf-8" or decoder.getstate()[0] or not _is_utf8(block):
+                        text = decoder.decode(block, final=done == 1).encode()
                 except UnicodeError as error:
-                    place = start + getattr(error, "start", 0)
-                    raise self._undecodable(encoding or "", place) from None
+                    raise self._undecodable(encoding, start + getattr(error, "start", 0)) from None
             if not start and text.startswith(codecs.BOM_UTF8):
                 text = text[3:]
             start += len(block)
             yield text, done
-        if decoder and decoder.getstate()[0]:
-            raise self._undecodable(encoding or "", start)
+
+    def _guess(self, block: Block, job: Job) -> str:
+        encoding = guess_encoding(block)
+        if encoding is None:
+            raise BayesicError(
+                f"{self.name} is not text, nor a kind of table that bayesic reads. "
+                "If it is text, name its encoding with --encoding."
+            )
+        if not encoding.startswith("utf"):
+            job.notes.warn(f"Reading {self.name} as {encoding}; --encoding changes that.")
+        return encoding
 
     def _undecodable(self, encoding: str, place: int) -> BayesicError:
         line = 1
@@ -139,33 +141,20 @@ def explained(name: str) -> Iterator[None]:
         raise
 
 
+def is_ascii(block: Block) -> bool:
+    """Whether there is nothing to decode. UTF-16 spells ASCII with a NUL beside each letter."""
+    return block.isascii() and 0 not in block[:2]
+
+
 def guess_encoding(block: Block) -> str | None:
-    """The encoding of some text, or None if it is not text."""
-    start = 0
-    if not _is_wide(block):
-        if _is_utf8(block):
-            return "utf-8"
-        # An ASCII start says nothing, so look where the other bytes begin.
-        first = int(np.argmax(np.frombuffer(block, np.uint8) > 127))
-        start = max(block.rfind(b"\n", 0, first) + 1, first - 1000)
-        # UTF-8 with a few bad bytes must fail on those, not be garbled as another encoding.
-        valid = _count_high(block.decode(errors="ignore").encode())
-        if valid > max(3, 0.6 * _count_high(block)):
-            return "utf-8"
+    """The encoding of some bytes, or None if they are not text."""
     import chardet
 
-    sample = bytes(block[start : start + 200_000])
-    era = chardet.EncodingEra.MODERN_WEB
-    return chardet.detect(sample, prefer_superset=True, encoding_era=era)["encoding"]
-
-
-def _count_high(block: Block) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) > 127))
-
-
-def _is_wide(block: Block) -> bool:
-    """UTF-16 and binary data are full of NULs, which UTF-8 would accept."""
-    return block.count(0, 0, 4096) * 16 > max(min(len(block), 4096), 32)
+    # chardet reads only the start of what it is given, and ASCII tells it nothing.
+    first = int(np.argmax(np.frombuffer(block, np.uint8) > 127))
+    sample, era = block[first - first % 1024 :], chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)
+    return found["encoding"]
 
 
 def _is_utf8(block: Block) -> bool:

@@ -47,7 +47,7 @@ def _key(label: str) -> str:
     return key[:-1] if re.search(r"\w\.$", key) else key
 
 
-class Labels:
+class LabelCleaner:
     """Gives each class one spelling, through all the chunks of a pass."""
 
     def __init__(self, name: str, classes: Sequence[str], guessed: bool, notes: Notes) -> None:
@@ -99,3 +99,6 @@ class Labels:
         if _tidy(chosen) != tidy or (chosen in self.spelling and label.strip(SPACES) != label):
             self.notes.warn(f"The label {quoted(label)} was read as {quoted(chosen)}.")
         return chosen
+
+
+Labels = LabelCleaner  # the name that mail/source.py imports

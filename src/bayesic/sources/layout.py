@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +10,16 @@ import pyarrow.compute as pc
 
 from bayesic.arrays import Array
 from bayesic.messages import BayesicError
+from bayesic.sources.ahead import put_back
 from bayesic.sources.arrow import as_mask, booleans, strings
-from bayesic.sources.header import Layout, Sample, find_layout, is_figure
+from bayesic.sources.header import Heading, TopRows, find_heading, is_figure
 from bayesic.sources.raw import Job, RawRows, RawTable, check_width, quoted
 
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum(me)?:?|gesamt|合计|总计|合計")
 
 
 @dataclass(frozen=True)
-class Grid:
+class RawGrid:
     """Consecutive rows of a sheet or a delimited file. Empty cells are null strings."""
 
     columns: list[pa.Array]
@@ -29,26 +29,26 @@ class Grid:
     # Whether empty rows were written as rows, like ",,", rather than as blank lines.
     spells_empty_rows: Callable[[], bool] = lambda: False
 
-    def sample(self, start: int = 0, stop: int = 200) -> Sample:
+    def sample(self, start: int = 0, stop: int = 200) -> TopRows:
         columns = [column[start:stop].to_pylist() for column in self.columns]
         return [[(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
 
 
-def table_of(name: str, grids: Iterator[Grid], job: Job, separator: str = "") -> RawTable:
+def table_of(name: str, grids: Iterator[RawGrid], job: Job, separator: str = "") -> RawTable:
     first = next(grids, None)
     sample = first.sample(stop=max(40, 200_000 // max(1000, len(first.columns)))) if first else []
     if first is None or not any(map(any, sample)):
         raise BayesicError(f"{name} is empty.")
     check_width(len(first.columns), name)
-    layout = find_layout(name, sample, job)
-    rows = (_rows(name, grid, layout, job, separator) for grid in chain([first], grids))
-    names = list(layout.names.values())
-    return RawTable(name, names, rows, layout.label, separator=separator)
+    heading = find_heading(name, sample, job)
+    rows = (_rows(name, grid, heading, job, separator) for grid in put_back(first, grids))
+    names = list(heading.names.values())
+    return RawTable(name, names, rows, heading.label, separator=separator)
 
 
-def _rows(name: str, grid: Grid, layout: Layout, job: Job, separator: str) -> RawRows:
+def _rows(name: str, grid: RawGrid, heading: Heading, job: Job, separator: str) -> RawRows:
     numbers = grid.first_row + np.arange(len(grid.columns[0]))
-    keep = numbers > layout.skip
+    keep = numbers > heading.skip
     empty = _empty(grid.columns)
     filled = np.flatnonzero(keep & ~empty)
     end = int(filled[-1]) + 1 if len(filled) else 0
@@ -60,9 +60,9 @@ def _rows(name: str, grid: Grid, layout: Layout, job: Job, separator: str) -> Ra
     if (keep & empty).any():
         # Predictions must line up with the rows that they are for.
         predicting = job.request.closed and not job.request.labelled
-        if not (predicting and (len(layout.names) == 1 or grid.spells_empty_rows())):
+        if not (predicting and (len(heading.names) == 1 or grid.spells_empty_rows())):
             keep &= ~empty
-    if (repeats := keep & _repeats(grid.columns, layout.header)).any():
+    if (repeats := keep & _repeats(grid.columns, heading.header)).any():
         place = f"{name}, row {numbers[repeats][0]}"
         job.notes.warn(f"{place} repeats the header; such rows were left out.", f"{name} repeats")
         keep &= ~repeats
@@ -75,17 +75,17 @@ def _rows(name: str, grid: Grid, layout: Layout, job: Job, separator: str) -> Ra
     def where(row: int) -> str:
         return f"{name}, row {numbers[row]}"
 
-    columns = {column: cut[i] for i, column in layout.names.items() if i < len(cut)}
+    columns = {column: cut[i] for i, column in heading.names.items() if i < len(cut)}
     for i, cells in enumerate(cut):
-        if i in layout.names or (stray := ~_empty([cells])).sum() == 0:
+        if i in heading.names or (stray := ~_empty([cells])).sum() == 0:
             continue
-        row, last = int(np.argmax(stray)), max(layout.names)
-        if not (layout.ends_in_prose and separator and i > last):
+        row, last = int(np.argmax(stray)), max(heading.names)
+        if not (heading.ends_in_prose and separator and i > last):
             raise BayesicError(
                 f"{where(row)} has {quoted(cells[row].as_py())} in column {i + 1}, which has no "
                 "name. Name that column, or put quotes around cells that hold the separator."
             )
-        text = layout.names[last]
+        text = heading.names[last]
         columns[text] = _joined(columns[text], cells, separator)
         note = f"{where(row)} runs on past column {quoted(text)}; such rows were joined up again."
         job.notes.warn(note, f"{name} runs on")
@@ -119,7 +119,7 @@ def _repeats(columns: Sequence[pa.Array], header: Sequence[str]) -> Array:
     return same
 
 
-def _is_total(grid: Grid, row: int, above: int) -> bool:
+def _is_total(grid: RawGrid, row: int, above: int) -> bool:
     """Whether a row is the word Total and some numbers, unlike the row above it."""
     (cells,), (before,) = grid.sample(row, row + 1), grid.sample(above, above + 1)
     word, *rest = filter(None, cells)

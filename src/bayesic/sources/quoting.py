@@ -21,22 +21,19 @@ class Run(NamedTuple):
     # The row after these has a quote that is never closed.
     broken: bool = False
     done: float = 1.0
-    last: bool = True
 
 
 def runs(
     name: str, blocks: Iterator[tuple[Block, float]], separator: str, quoted: bool
 ) -> Iterator[Run]:
     rest: Block = b""
-    following = next(blocks, None)
-    while following:
-        (block, done), following = following, next(blocks, None)
+    for block, done in blocks:
         block = rest + block if rest else block
-        run, used = _cut(block, separator.encode(), quoted, last=following is None)
+        run, used = _cut(block, separator.encode(), quoted, last=done == 1)
         rest = block[used:]
         check_row_size(len(rest) if used else len(block), name)
         if used or run.broken:
-            yield run._replace(done=done, last=following is None)
+            yield run._replace(done=done)
 
 
 def _line_end(block: Block, start: int, stop: int) -> int:

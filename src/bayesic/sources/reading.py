@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from bayesic.messages import BayesicError
-from bayesic.sources.ahead import one_ahead
+from bayesic.sources.ahead import one_ahead, put_back
 from bayesic.sources.cells import MARKED_NA, as_written, convert
 from bayesic.sources.column_types import settle
 from bayesic.sources.contract import Chunk, ColumnType, Reading
-from bayesic.sources.labels import Labels
+from bayesic.sources.labels import LabelCleaner
 from bayesic.sources.raw import LABEL_NAMES, Job, RawRows, RawTable, listed, match, quoted
 
 Opener = Callable[[], RawTable]
@@ -54,7 +54,7 @@ def read_tables(openers: Sequence[Opener], job: Job) -> Reading:
             later = _prepare(opener(), opener, wanted, label, job)
             wanted = {name: kind or later.types.get(name) for name, kind in wanted.items()}
     types = {name: kind or ColumnType("string", MARKED_NA) for name, kind in wanted.items()}
-    labels = Labels(label, request.classes, guessed, job.notes) if label else None
+    labels = LabelCleaner(label, request.classes, guessed, job.notes) if label else None
 
     def chunks() -> Iterator[Chunk]:
         others = (_prepare(opener(), opener, types, label, job) for opener in openers[1:])
@@ -105,30 +105,26 @@ def _prepare(
     used = {*names.values(), *table.extras, label}
     if not job.request.closed and (unused := [name for name in table.names if name not in used]):
         job.notes.warn(f"{table.name}: left out {listed(unused)}, which the first file lacks.")
-    head = list(islice(table.rows, 1))
+    head = next(table.rows, None)
 
     def batches() -> Iterator[RawRows]:
-        yield from head
+        if head:
+            yield head
         # Looking further ahead takes a pass of its own, so that memory stays bounded.
-        if head and head[0].done != 1:
+        if head and head.done != 1:
             yield from islice(reopen().rows, 1, None)
-        else:
-            for rows in table.rows:
-                head.append(rows)
-                yield rows
 
     settled = settle(batches(), {names[n]: t for n, t in wanted.items()}, job, table.separator)
     types = {name: settled[names[name]] for name in wanted if names[name] in settled}
-    return _Part(chain(_drained(head), table.rows), names, types, label)
-
-
-def _drained(batches: list[RawRows]) -> Iterator[RawRows]:
-    while batches:
-        yield batches.pop(0)
+    return _Part(put_back(head, table.rows) if head else table.rows, names, types, label)
 
 
 def _chunk(
-    rows: RawRows, part: _Part, types: Mapping[str, ColumnType], labels: Labels | None, job: Job
+    rows: RawRows,
+    part: _Part,
+    types: Mapping[str, ColumnType],
+    labels: LabelCleaner | None,
+    job: Job,
 ) -> Chunk:
     columns = {
         name: convert(rows.column(part.names[name]), part.types.get(name, kind), name, rows.where)

@@ -7,20 +7,30 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json as arrow_json
 
 from bayesic.messages import BayesicError
-from bayesic.sources import inputs, limits
-from bayesic.sources.arrow import strings, whole
+from bayesic.sources import limits
+from bayesic.sources.ahead import put_back
+from bayesic.sources.arrow import floats, strings, whole
 from bayesic.sources.cells import spelled
 from bayesic.sources.inputs import Block, Input
 from bayesic.sources.raw import Job, RawRows, RawTable, check_row_size, check_width, match, quoted
 
-Batch = tuple[dict[str, pa.Array], int, float]
+Columns = dict[str, pa.Array]
 
 _GAP = re.compile(r"(?:[\s,]+|//.*|```\w*)*")
-_ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_OPENING = re.compile(rb"\s*(\[)?[\s,]*")
+_NONE = type(None)
+_ARROW_TYPES = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    _NONE: pa.null(),
+}
 
 
 def read_json(file: Input, job: Job) -> RawTable:
@@ -28,32 +38,25 @@ def read_json(file: Input, job: Job) -> RawTable:
     first = next(batches, None)
     if first is None:
         raise BayesicError(f"{file.name} holds no records.")
-    names = list(first[0])
+    names, n_first = list(first.columns), first.n_rows
     # Records may leave out keys, so one that is asked for can first appear far down.
     label = [job.request.label] if job.request.labelled and job.request.label else []
     wanted = {*job.needed, *job.request.keep, *label}
     if len(match(wanted, names)) < len(wanted):
-        for columns, _, _ in _Reader(file, job).batches():
-            names = list(dict.fromkeys([*names, *match(wanted, list(columns)).values()]))
+        for rows in _Reader(file, job).batches():
+            names = list(dict.fromkeys([*names, *match(wanted, list(rows.columns)).values()]))
             if len(match(wanted, names)) == len(wanted):
                 break
 
-    def rows() -> Iterator[RawRows]:
-        start = 1
-        for columns, n_rows, done in chain([first], batches):
-            for name in () if job.request.closed else columns.keys() - set(names):
-                job.notes.warn(
-                    f"{file.name}: the key {quoted(name)} first appears after record "
-                    f"{first[1]:,}, and was left out. Put it in the first record to use it."
-                )
-            yield RawRows(columns, n_rows, _namer(file.name, start), done)
-            start += n_rows
+    def noting_late_keys(rows: RawRows) -> RawRows:
+        for name in () if job.request.closed else rows.columns.keys() - set(names):
+            job.notes.warn(
+                f"{file.name}: the key {quoted(name)} first appears after record "
+                f"{n_first:,}, and was left out. Put it in the first record to use it."
+            )
+        return rows
 
-    return RawTable(file.name, names, rows())
-
-
-def _namer(name: str, start: int) -> Callable[[int], str]:
-    return lambda row: f"{name}, record {start + row}"
+    return RawTable(file.name, names, map(noting_late_keys, put_back(first, batches)))
 
 
 class _Reader:
@@ -64,31 +67,61 @@ class _Reader:
         self.text_name = job.sole_text or "text"
         self.n_records = 0
         self.in_array = self.had_array = False
+        self.unread = bytearray()
 
-    def batches(self) -> Iterator[Batch]:
-        rest = ""
-        following = next(self.blocks, None)
-        while following:
-            (block, done), following = following, next(self.blocks, None)
-            if not rest and not self.in_array and (table := _regular_lines(block)) is not None:
-                columns = dict(zip(table.column_names, map(whole, table.columns), strict=True))
-                n_rows = table.num_rows
-            else:
-                records, rest = self._decode(rest + block.decode(), last=following is None)
-                check_row_size(len(rest), f"{self.name}, record {self.n_records + 1}")
-                if len(records) == 1 and not (following or self.n_records or self.had_array):
-                    records = _unwrapped(records[0])
-                columns, n_rows = self._columns(records), len(records)
-            check_width(len(columns), self.name)
-            self.n_records += n_rows
-            if n_rows:
-                yield columns, n_rows, done
+    def batches(self) -> Iterator[RawRows]:
+        left_over = 0
+        for block, done in self.blocks:
+            self.unread += block
+            # Each try starts a record afresh, so a long one is tried only when it has doubled.
+            if done == 1 or len(self.unread) > 2 * left_over:
+                columns, n_rows = self._regular(done == 1) or self._any(done == 1)
+                check_width(len(columns), self.name)
+                if n_rows:
+                    yield RawRows(columns, n_rows, self._namer(), done)
+                self.n_records += n_rows
+                left_over = len(self.unread)
+                check_row_size(left_over, self._namer()(0))
         if self.in_array:
             raise BayesicError(f"{self.name} is cut short: its array is never closed.")
 
-    def _decode(self, text: str, last: bool) -> tuple[list[Any], str]:
-        """The whole records at the start of `text`, and what is left."""
-        decode, records, place = json.JSONDecoder(strict=False).raw_decode, list[Any](), 0
+    def _namer(self) -> Callable[[int], str]:
+        """Names the records that are now being read."""
+        name, start = self.name, self.n_records + 1
+        return lambda row: f"{name}, record {start + row}"
+
+    def _regular(self, last: bool) -> tuple[Columns, int] | None:
+        """Take flat records that are all like the first few, at Arrow's speed."""
+        opening, end = _OPENING.match(self.unread), self.unread.rfind(b"}") + 1
+        if not opening or (opening[1] and self.in_array):
+            return None
+        in_array = self.in_array or bool(opening[1])
+        if last and self.unread[end:].strip() != b"]" * in_array:
+            return None
+        try:
+            table = _parsed(self.unread[opening.end() : end], in_array)
+        except (ValueError, KeyError, AttributeError):
+            return None
+        self.in_array, self.unread = in_array and not last, self.unread[end:]
+        return dict(zip(table.column_names, map(whole, table.columns), strict=True)), len(table)
+
+    def _any(self, last: bool) -> tuple[Columns, int]:
+        """Take the whole records, whatever they hold."""
+        try:
+            records = self._decoded(last)
+            if len(records) == 1 and last and not (self.n_records or self.had_array):
+                records = _unwrapped(records[0])
+            cells: dict[str, list[Any]] = {}
+            self._spread([self._as_object(*pair) for pair in enumerate(records)], "", 1, cells)
+            return {name: _array(values) for name, values in cells.items()}, len(records)
+        except RecursionError:
+            raise BayesicError(
+                f"{self.name} is nested more than {limits.MAX_NESTING} deep, which is the limit."
+            ) from None
+
+    def _decoded(self, last: bool) -> list[Any]:
+        text, decode = self.unread.decode(), json.JSONDecoder(strict=False).raw_decode
+        records, place = list[Any](), 0
         while (gap := _GAP.match(text, place)) and (place := gap.end()) < len(text):
             if text[place] == ("]" if self.in_array else "["):
                 self.in_array, self.had_array = not self.in_array, True
@@ -96,77 +129,66 @@ class _Reader:
                 continue
             try:
                 record, place = decode(text, place)
-            except RecursionError:
-                raise self._too_deep(len(records)) from None
             except ValueError as error:
                 reason = getattr(error, "msg", "a number is too long")
                 cut = reason.startswith("Unterminated") or getattr(error, "pos", 0) > len(text) - 16
                 if cut and not last:
                     break
                 raise BayesicError(
-                    f"{self._where(len(records))} is not valid JSON: {reason}, "
+                    f"{self._namer()(len(records))} is not valid JSON: {reason}, "
                     f"near {quoted(text[getattr(error, 'pos', place) :][:30])}."
                 ) from None
             records.append(record)
-        return records, text[place:]
+        self.unread = bytearray(text[place:].encode())
+        return records
 
-    def _where(self, row: int) -> str:
-        return f"{self.name}, record {self.n_records + row + 1}"
-
-    def _too_deep(self, row: int) -> BayesicError:
-        return BayesicError(
-            f"{self._where(row)} is nested more than {limits.MAX_NESTING} deep, which is the limit."
+    def _as_object(self, row: int, record: Any) -> dict[str, Any]:
+        if isinstance(record, dict):
+            return record
+        if isinstance(record, str):
+            return {self.text_name: record}
+        raise BayesicError(
+            f"{self._namer()(row)} is {quoted(spelled(record))}, but a record must be an "
+            'object, like {"text": "...", "label": "..."}.'
         )
 
-    def _columns(self, records: list[Any]) -> dict[str, pa.Array]:
-        columns: dict[str, list[Any]] = {}
-        for row, record in enumerate(records):
-            if isinstance(record, str):
-                record = {self.text_name: record}
-            if not isinstance(record, dict):
-                raise BayesicError(
-                    f"{self._where(row)} is {quoted(spelled(record))}, but a record must be an "
-                    'object, like {"text": "...", "label": "..."}.'
-                )
-            for name, value in self._flat(record, "", 1, row):
-                if name not in columns:
-                    # Keys that are data, such as ids, would make a square of empty cells.
-                    check_width(len(columns) + 1, self.name)
-                    if len(columns) * len(records) > 8 * inputs.BLOCK_BYTES:
-                        raise BayesicError(
-                            f"{self.name}: its records have few keys in common, so they do not "
-                            "make a table. Give each record the same keys."
-                        )
-                    columns[name] = [None] * len(records)
-                columns[name][row] = value
-        return {name: _array(values) for name, values in columns.items()}
-
-    def _flat(self, record: Any, prefix: str, depth: int, row: int) -> Iterator[tuple[str, Any]]:
-        """Nested objects become columns with dotted names."""
+    def _spread(
+        self, objects: list[dict[str, Any]], prefix: str, depth: int, cells: dict[str, list[Any]]
+    ) -> None:
+        """Add a column to `cells` for each key. Those of nested objects get dotted names."""
         if depth > limits.MAX_NESTING:
-            raise self._too_deep(row)
-        for key, value in record.items():
-            if isinstance(value, dict):
-                yield from self._flat(value, f"{prefix}{key}.", depth + 1, row)
-                continue
-            if isinstance(value, list) and any(isinstance(item, list | dict) for item in value):
-                level: list[Any] = [value]
-                for _ in range(limits.MAX_NESTING - depth):
-                    level = [i for box in level for i in _items(box) if isinstance(i, list | dict)]
-                if level:
-                    raise self._too_deep(row)
-            yield prefix + key.strip(), value
-
-
-def _items(box: Any) -> Any:
-    return box.values() if isinstance(box, dict) else box
+            raise RecursionError
+        keys = dict.fromkeys(chain.from_iterable(objects))
+        check_width(len(cells) + len(keys), self.name)
+        # Keys that are data, such as ids, would make a square of empty cells.
+        if (len(cells) + len(keys)) * len(objects) > limits.MAX_SHEET_CELLS:
+            raise BayesicError(
+                f"{self.name}: its records have few keys in common, so they do not make a table. "
+                "Give each record the same keys."
+            )
+        for key in keys:
+            name, values = prefix + key.strip(), [record.get(key) for record in objects]
+            kinds = set(map(type, values))
+            if dict in kinds:
+                inner = [value if type(value) is dict else {} for value in values]
+                self._spread(inner, f"{name}.", depth + 1, cells)
+                if kinds <= {dict, _NONE}:
+                    continue
+                values = [None if type(value) is dict else value for value in values]
+            if name in cells:  # the key is spelled two ways
+                values = [a if b is None else b for a, b in zip(cells[name], values, strict=True)]
+            cells[name] = values
 
 
 def _array(values: list[Any]) -> pa.Array:
-    cells = strings(map(spelled, values))
+    kinds = set(map(type, values)) - {_NONE}
     # Typed numbers stay typed, so that no decimal comma elsewhere changes how they are read.
-    kinds = set(map(type, values)) - {type(None)}
-    return cells.cast(pa.float64()) if float in kinds and kinds <= {int, float} else cells
+    if float in kinds and kinds <= {int, float}:
+        with contextlib.suppress(OverflowError):
+            return floats(np.array(values, np.float64))
+    if kinds == {int}:
+        return strings(None if value is None else str(value) for value in values)
+    return strings(values if kinds == {str} else map(spelled, values))
 
 
 def _unwrapped(record: Any) -> list[Any]:
@@ -178,25 +200,33 @@ def _unwrapped(record: Any) -> list[Any]:
     if len(values) > 1 and all(isinstance(value, list | dict) for value in values):
         shapes = {tuple(v) if isinstance(v, dict) else len(v) for v in values}
         if len(shapes) == 1:
-            rows = zip(*map(_items, values), strict=True)
+            rows = zip(*(v.values() if isinstance(v, dict) else v for v in values), strict=True)
             return [dict(zip(record, row, strict=True)) for row in rows]
     return [record]
 
 
-def _regular_lines(block: Block) -> pa.Table | None:
-    """Parse flat records, one a line and all like the first few, at Arrow's speed."""
-    with contextlib.suppress(ValueError, KeyError, AttributeError, RecursionError):
-        kinds: dict[str, type] = {}
-        for line in block[: 1 << 20].split(b"\n", 100)[:-1]:
-            for key, value in json.loads(line).items():
-                if kinds.get(key, type(None)) in (type(None), int) and value is not None:
+def _parsed(records: Block, in_array: bool) -> pa.Table:
+    """Whole records, with the types of the first few. Arrow would take some strings for dates."""
+    head, decode = records[: 1 << 20].decode(errors="ignore"), json.JSONDecoder().raw_decode
+    kinds: dict[str, type] = {}
+    place = 0
+    with contextlib.suppress(json.JSONDecodeError, RecursionError):
+        for _ in range(100):
+            record, place = decode(head, max(head.find("{", place), place))
+            for key, value in record.items():
+                if key not in kinds or (kinds[key] in (_NONE, int) and value is not None):
                     kinds[key] = type(value)
-                kinds.setdefault(key, type(None))
-        types = {k: pa.null() if t is type(None) else _ARROW_TYPES[t] for k, t in kinds.items()}
-        if types and all(key == key.strip() for key in types):
-            return arrow_json.read_json(
-                pa.BufferReader(block),
-                arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1),
-                arrow_json.ParseOptions(pa.schema(types), unexpected_field_behavior="error"),
-            )
-    return None
+    if not kinds or any(key != key.strip() for key in kinds):
+        raise ValueError
+    fields = [(key, _ARROW_TYPES[kind]) for key, kind in kinds.items()]
+    # Arrow reads only objects, so an array is wrapped in one.
+    text = b'{"": [' + records + b"]}\n" if in_array else records
+    schema = pa.schema([("", pa.list_(pa.struct(fields)))] if in_array else fields)
+    table = arrow_json.read_json(
+        pa.BufferReader(text),
+        arrow_json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+        arrow_json.ParseOptions(schema, unexpected_field_behavior="error"),
+    )
+    if in_array:
+        table = pa.Table.from_arrays(whole(table[0]).values.flatten(), list(kinds))
+    return table

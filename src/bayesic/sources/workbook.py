@@ -11,7 +11,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources import limits, numerals
 from bayesic.sources.arrow import booleans
 from bayesic.sources.inputs import Input, explained
-from bayesic.sources.layout import Grid, table_of
+from bayesic.sources.layout import RawGrid, table_of
 from bayesic.sources.masks import blank_out, matches
 from bayesic.sources.raw import Job, RawTable, fold, fold_name, listed, quoted
 
@@ -81,12 +81,12 @@ def _choose(book: fastexcel.ExcelReader, name: str, job: Job) -> str:
     return chosen
 
 
-def _grid(book: fastexcel.ExcelReader, sheet: str) -> Grid:
+def _grid(book: fastexcel.ExcelReader, sheet: str) -> RawGrid:
     texts, numbers = (
         book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_arrow().columns
         for kind in ("string", "float")
     )
-    return Grid([_exact(text, number) for text, number in zip(texts, numbers, strict=True)])
+    return RawGrid([_exact(text, number) for text, number in zip(texts, numbers, strict=True)])
 
 
 def _exact(text: pa.Array, number: pa.Array) -> pa.Array:
