@@ -1,6 +1,7 @@
 """Explanations add up to the scores, and their items are the ones worked out by hand."""
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 from bayesic import BayesicError, NaiveBayes
+from bayesic.model.explain import explanation
 from bayesic.model.settings import NUMBER_KINDS, TEXT_KINDS
 
 DATA = Path(__file__).parents[1] / "examples" / "data"
@@ -51,8 +53,8 @@ def check_adds_up(model, X):
     return explanations
 
 
-def items(explanation):
-    return {item.label: item for item in explanation.items}
+def items(one):
+    return {item.label: item for item in one.items}
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -234,8 +236,30 @@ def test_token_lists_are_explained_as_given():
     ]
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("number", NUMBER_KINDS)
+def test_items_read_after_more_learning_are_those_of_the_time(mode, number):
+    kinds = {"text": "multinomial", "colour": "categorical", "visits": number}
+    model = NaiveBayes(columns=kinds, drop_frequent=1, **MODES[mode]).fit(*mixed(0, 60, 3))
+    table, y = mixed(1, 90, 3, n_words=200)
+    expected, unread = model.explain(table).to_dict(), model.explain(table)
+    model.partial_fit(table, y).forget(*mixed(0, 60, 3))
+    assert model.explain(table).to_dict() != expected
+    assert pickle.loads(pickle.dumps(unread)).to_dict() == expected == unread.to_dict()
+
+
+def test_a_refinement_of_flags_is_part_of_their_items():
+    X = np.random.default_rng(0).integers(2, size=(1000, 3)).astype(float)
+    y = (X[:, 0] != X[:, 1]) | (X[:, 2] > 0)
+    X[::9, 2] = np.nan
+    model = NaiveBayes(refine=True, columns="bernoulli").fit(X, y)
+    assert model.inspect().refinement["columns"]
+    check_adds_up(model, X[:50])
+
+
 @pytest.mark.parametrize("n_rows", [3, 5000, 40000])
-def test_explanations_outlast_changes_to_the_model_and_the_rows(n_rows):
+def test_explanations_outlast_changes_to_the_model_and_the_rows(n_rows, monkeypatch):
+    monkeypatch.setattr(explanation, "_EAGER_BLOCKS", 4)
     X, y = np.random.default_rng(0).normal(size=(40000, 30)), np.arange(40000) % 2
     model = NaiveBayes(textbook=True).fit(X, y)
     explanations, joint = model.explain(X[:n_rows]), model.predict_joint_log_proba(X[:n_rows])

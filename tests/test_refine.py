@@ -148,13 +148,12 @@ def test_terms_add_up_to_the_extra_evidence(cases, name):
     refinement, encoded = estimator._fitted.refinement, encode(estimator, test_X[:50])
     extra = np.zeros((50, len(estimator.classes_)))
     refinement.add(encoded, extra)
-    terms = refinement.terms(encoded)
-    total = sum(terms.columns.values(), np.zeros_like(extra))
-    for (index, order), (bag, evidence) in terms.features.items():
-        np.add.at(total, np.repeat(np.arange(50), bag.lengths), evidence)
-        assert set(bag.take(np.array([7])).ids) <= set(
-            encoded[index].bags[order].take(np.array([7])).ids
-        )
+    total, row = sum(refinement.cell_terms(encoded).values(), np.zeros_like(extra)), np.array([7])
+    for index, words in refinement.words.items():
+        rows = encoded[index]
+        for (bag, evidence), whole in zip(words.terms(rows), rows.bags, strict=True):
+            np.add.at(total, np.repeat(np.arange(50), bag.lengths), evidence)
+            assert set(bag.take(row).ids) <= set(whole.take(row).ids)
     assert np.abs(extra).min() > 0
     np.testing.assert_allclose(total, extra, atol=1e-12)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -37,7 +36,8 @@ class Gaussian(Moments):
         super().__init__(positions, names, n_classes)
 
     def changed(self) -> None:
-        self._curves: Any = None
+        self._curves: Array | None = None
+        self._named: dict[str, Array] | None = None
 
     def parameters(self) -> Array:
         """Centre, squared scale and degrees of freedom, shape (3, n_classes, n_columns).
@@ -49,12 +49,29 @@ class Gaussian(Moments):
         _estimate_all(np.array(by_class), np.array(pooled), self.ddof, self.student, out)
         return out
 
+    def named_parameters(self) -> dict[str, Array]:
+        """As they are shown, each (n_columns, n_classes). They are shared: do not change them."""
+        if self._named is None:
+            centre, squared_scale, freedom = self.parameters().transpose(0, 2, 1)
+            names = ("centre", "scale", "freedom") if self.student else ("mean", "deviation")
+            self._named = dict(zip(names, (centre, np.sqrt(squared_scale), freedom), strict=False))
+        return self._named
+
     def score(self, rows: Array, out: Array, own: Own | None = None) -> None:
         if own is not None:
             return super().score(rows, out, own)
+        return add_densities(rows, self._weighted_curves(), out)
+
+    def cells(self, rows: Array) -> Array:
+        """Each cell's weighted evidence, shape (n_rows, n_columns, n_classes)."""
+        out = np.empty((*rows.shape, self.n_classes))
+        _cell_densities(read_only(rows), self._weighted_curves(), out)
+        return out
+
+    def _weighted_curves(self) -> Array:
         if self._curves is None:
             self._curves = curves(self.parameters(), self.weights)
-        return add_densities(rows, self._curves, out)
+        return self._curves
 
     def signals(self, rows: Array, own: Own | None = None) -> tuple[Array, None]:
         own = own or Own(np.zeros(len(rows), np.int32), np.zeros(len(rows)))
@@ -173,6 +190,16 @@ def _add_densities(X: Array, curves: Array, tile: Array, out: Array) -> None:
         for i in range(size):
             for c in range(n_classes):
                 out[np.uint64(first + i), c] += tile[c, i]
+
+
+@kernel
+def _cell_densities(X: Array, curves: Array, out: Array) -> None:
+    for i in range(len(X)):
+        for j in range(X.shape[1]):
+            x = X[i, j]
+            for c in range(out.shape[2]):
+                peak, factor, tail = curves[j, c, 1], curves[j, c, 2], curves[j, c, 3]
+                out[i, j, c] = _density(x - curves[j, c, 0], peak, factor, tail) if x == x else 0.0
 
 
 @kernel

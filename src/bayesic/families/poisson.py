@@ -10,6 +10,8 @@ from bayesic.families.family import Own, Smoothing
 from bayesic.families.moments import Moments
 from bayesic.kernels import kernel
 
+_SMALL_LOG_FACTORIALS = np.cumsum(np.log(np.arange(256).clip(1)))
+
 
 class Poisson(Moments):
     """A column with no values at all gives no evidence."""
@@ -24,12 +26,19 @@ class Poisson(Moments):
         super().__init__(positions, names, n_classes)
 
     def changed(self) -> None:
-        pass
+        self._usual: tuple[list[Array], Array] | None = None
 
-    def rates(self) -> Array:
-        """Shape (n_classes, n_columns)."""
-        by_class, _ = self.summary()
-        return self._rates(by_class.n, by_class.mean)[0]
+    def named_parameters(self) -> dict[str, Array]:
+        """As they are shown, each (n_columns, n_classes). They are shared: do not change them."""
+        return {"rate": self._of_all_rows()[0][0][0]}
+
+    def _of_all_rows(self) -> tuple[list[Array], Array]:
+        """`_rates`, shape (1, n_columns, n_classes); and each column's number of values."""
+        if self._usual is None:
+            by_class, pooled = self.summary()
+            rates = self._rates(by_class.n, by_class.mean)
+            self._usual = [np.ascontiguousarray(part.T)[None] for part in rates], pooled.n
+        return self._usual
 
     def _rates(self, n: Array, mean: Array) -> tuple[Array, Array, Array]:
         """The rate; its log, or that of its coefficient if it vanishes with alpha; whether so."""
@@ -40,20 +49,23 @@ class Poisson(Moments):
 
     def _terms(self, rows: Array, own: Own | None) -> tuple[Array, Array, list[Array]]:
         """Counts, which are in use, and `_rates`, shape (n_rows or 1, n_columns, n_classes)."""
-        by_class, pooled = self.summary()
-        rates = [part.T[None] for part in self._rates(by_class.n, by_class.mean)]
+        rates, n_values = self._of_all_rows()
         if own is not None:
-            mine, pooled = self.left_out(rows, own)
+            mine, (n_values, _, _) = self.left_out(rows, own)
             rates = [np.repeat(part, len(rows), 0) for part in rates]
             for part, own_part in zip(rates, self._rates(mine.n, mine.mean), strict=True):
                 part[np.arange(len(rows)), :, own.y] = own_part
-        used = ~np.isnan(rows) & (pooled.n > 0)
+        used = ~np.isnan(rows) & (n_values > 0)
         return np.ascontiguousarray(np.where(used, rows, 0), np.float64), used, rates
 
     def signals(self, rows: Array, own: Own | None = None) -> tuple[Array, None]:
         x, used, (rate, log_rate, _) = self._terms(rows, own)
         signals = x[..., None] * log_rate - used[..., None] * rate
         return signals - _log_factorials(x)[..., None], None
+
+    def cells(self, rows: Array) -> Array:
+        """Each cell's weighted evidence, shape (n_rows, n_columns, n_classes)."""
+        return self.signals(rows)[0] * self.weights[:, None]
 
     def score(self, rows: Array, out: Array, own: Own | None = None) -> None:
         if own is not None:
@@ -76,7 +88,7 @@ class Poisson(Moments):
 
 def _log_factorials(x: Array) -> Array:
     out = np.empty(x.size)
-    _log_gamma(x.ravel(), np.cumsum(np.log(np.arange(256).clip(1))), out)
+    _log_gamma(x.ravel(), _SMALL_LOG_FACTORIALS, out)
     return out.reshape(x.shape)
 
 

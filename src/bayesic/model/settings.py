@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
 from typing import Any
 
-from bayesic.messages import BayesicError
+from bayesic.messages import BayesicError, checked_number
 
 TEXT_KINDS = ("presence", "multinomial", "bernoulli", "complement")
 NUMBER_KINDS = ("gaussian", "student_t", "poisson", "binned")
@@ -54,7 +53,9 @@ class Settings:
         for field in fields(self):
             if field.name in _RANGES:
                 value = getattr(self, field.name)
-                setattr(self, field.name, field.default if value is None else _number(field, value))
+                if value is not None:
+                    value = checked_number(field.name, value, *_RANGES[field.name])
+                setattr(self, field.name, field.default if value is None else value)
         if self.refine and not self.tuned:
             raise BayesicError("refine builds on tuning, which textbook and alpha=0 turn off.")
         self.columns = _kinds(self.columns)
@@ -78,16 +79,6 @@ class Settings:
             if mine != theirs and field.name not in ("columns", "random_state", "n_jobs"):
                 return f"{field.name} is {mine!r:.60} in one and {theirs!r:.60} in the other"
         return None
-
-
-def _number(field: Any, value: Any) -> Any:
-    kind, low, high = _RANGES[field.name]
-    fits = isinstance(value, Integral if kind is int else Real) and math.isfinite(value)
-    if not fits or not low <= value <= high:
-        bounds = f" from {low}" * (low > -math.inf) + f" to {high}" * (high < math.inf)
-        noun = "a whole number" if kind is int else "a number"
-        raise BayesicError(f"{field.name} is {value!r}, but must be {noun}{bounds}.")
-    return kind(value)
 
 
 def _kinds(columns: Any) -> Any:

@@ -127,7 +127,7 @@ def _of_numbers(family: Family, dates: list[bool]) -> Iterator[ColumnSummary]:
     for j, name in enumerate(family.names):
         summary = ColumnSummary(name, moments.kind, is_date=dates[j])
         if isinstance(moments, Moments):
-            summary.parameters = {key: table[j] for key, table in parameters.items()}
+            summary.parameters = {key: table[j].copy() for key, table in parameters.items()}
             tuning = {"weight": weights[j][0]}
         else:
             summary.tables = _BinTables(bins[j], evidence[j], dates[j])

@@ -8,69 +8,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
 
-from bayesic.arrays import Array, offsets_of
-from bayesic.display import counted
-from bayesic.model import scores
+from bayesic.arrays import Array
 from bayesic.model.data import Data
+from bayesic.model.explain.items import Block, Item
 from bayesic.model.explain.sheets import Sheet, Shown, plain
-from bayesic.model.explain.terms import FIRST, LAST, Terms, terms_of
 from bayesic.model.model import Model
 from bayesic.model.statistics import Encoded
-from bayesic.model.tuning import is_tiny
 from bayesic.sources.table import Table
 
-_IDLE = ("unknown", "missing", "dropped", "ignored")
 _ROWS_SHOWN = 5
 # Up to this many blocks cost less to work out at once than a model may cost to copy.
-_EAGER_BLOCKS = 8
-
-
-class Item(NamedTuple):
-    """One addend of a row's scores.
-
-    kind     : prior, bias, word, pair, cell, absent or joint (two columns); or unknown, missing,
-               dropped or ignored, which add nothing (but a tuned model may learn from missing)
-    value    : the word, the pair or the cell's value
-    count    : how many times it was counted; for `absent`, how many words the row lacks
-    evidence : what it adds to each class's log score, all its occurrences together
-    in_text  : is the column one of text?
-    working  : for a model that scores by the textbook, the numbers that went into its formula
-    """
-
-    kind: str
-    column: str | None
-    value: Any
-    count: float  # type: ignore[assignment]
-    evidence: Array
-    working: dict[str, Array]
-    in_text: bool = False
-
-    @property
-    def idle(self) -> bool:
-        """Was it passed over?"""
-        return self.kind in _IDLE and not self.evidence.any()
-
-    @property
-    def label(self) -> str:
-        """The item in a few words."""
-        if self.kind == "absent":
-            return counted(self.count, "absent word" if self.column else "absent feature")
-        if self.kind == "rest":
-            return f"{self.count:,.0f} more"
-        if self.value is None:
-            return f"{self.column} ({self.kind})" if self.column else self.kind
-        if self.in_text:
-            return str(self.value)
-        value = f"{self.value:.7g}" if isinstance(self.value, float) else self.value
-        return f"{self.column} = {value}"
-
-    def to_dict(self) -> dict[str, Any]:
-        names = ("kind", "column", "value", "count", "evidence", *["working"] * bool(self.working))
-        return {name: plain(getattr(self, name)) for name in names}
+_EAGER_BLOCKS = 32
 
 
 @dataclass(eq=False, repr=False)
@@ -78,21 +30,36 @@ class Explanation(Shown):
     """One row. Arrays are in the order of `classes`, and `evidence.sum(0)` equals `scores`."""
 
     row: int
-    classes: Array
-    scores: Array
-    probabilities: Array
-    prediction: Any
-    # A line for each of `items`.
-    evidence: Array
-    _block: _Block
-    _span: slice
+    _block: Block
+    _place: int
     # Columns of the source that were asked to be carried over, such as an id.
     kept: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def classes(self) -> Array:
+        return self._block.classes
+
+    @property
+    def scores(self) -> Array:
+        return self._block.scores[self._place, :]
+
+    @property
+    def prediction(self) -> Any:
+        return self._block.outcomes[0][self._place]
+
+    @property
+    def probabilities(self) -> Array:
+        return self._block.outcomes[1][self._place, :]
+
+    @cached_property
+    def evidence(self) -> Array:
+        """A line for each of `items`."""
+        return self._block.lines.evidence[self._block.lines.span(self._place)]
 
     @cached_property
     def items(self) -> list[Item]:
         """The prior, the bias if any applies, then each column's words or cell."""
-        return self._block.items(self._span)
+        return self._block.lines.items(self._place)
 
     @property
     def textbook(self) -> bool:
@@ -141,94 +108,6 @@ class Explanation(Shown):
         return [sheet_of(self, top)]
 
 
-class _Block:
-    """The explanations of some rows, as flat arrays. It keeps nothing of the model."""
-
-    def __init__(self, model: Model, table: Table, encoded: Encoded) -> None:
-        self.classes, self.n_rows = model.classes, table.n_rows
-        self.textbook = not model.settings.tuned or is_tiny(model.statistics)
-        self._names = None if model.schema.sparse_width else model.schema.names
-        self._texts = {i for i, column in enumerate(model.schema.columns) if column.is_text}
-        self.scores = np.zeros((table.n_rows, len(self.classes)))
-        zeros = model.score(encoded, self.scores)
-        decisive = self.scores.copy() if zeros is None else scores.limit(self.scores, zeros)
-        self.predictions = self.classes[decisive.argmax(1)].tolist()
-        self.probabilities = scores.to_probabilities(decisive)
-        terms = terms_of(model, table, encoded)
-        self._arrange([_prior(model, table.n_rows), *_bias(model, terms, table.n_rows), *terms])
-        self.evidence = self._joined("evidence", np.float64, len(self.classes))
-        if zeros is not None:
-            self.scores = scores.joint_at_zero(self.scores, zeros)
-            powers = self._joined("zeros", np.float64, len(self.classes))
-            # Complement evidence can be infinite, and so cancel a zero in another column.
-            net = np.where(np.isinf(self.scores), -np.sign(self.scores), 0)[self._rows]
-            self.evidence = scores.joint_at_zero(self.evidence, powers * (powers * net > 0))
-
-    def _arrange(self, terms: list[Terms]) -> None:
-        """Put the terms in the order of rows, and within a row in that of columns."""
-        self._terms, sizes = terms, [len(part.rows) for part in terms]
-        rows = np.concatenate([part.rows for part in terms])
-        self._order = np.arange(len(rows))
-        positions = self._joined("position", np.int64)
-        self._order = np.lexsort((positions, rows))
-        self._rows, self._positions = rows[self._order], positions[self._order]
-        self._source = np.repeat(np.arange(len(terms)), sizes)[self._order]
-        self._index = self._order - offsets_of(np.array(sizes))[self._source]
-        self._fields = [self._joined(name, object) for name in ("kind", "value", "count")]
-        self.offsets = offsets_of(np.bincount(rows))
-        for part in terms:
-            shape = len(part.rows), len(self.classes)
-            part.working = {name: np.broadcast_to(x, shape) for name, x in part.working.items()}
-
-    def _joined(self, name: str, dtype: Any, *width: int) -> Array:
-        out, start = np.empty((len(self._order), *width), dtype), 0
-        for part in self._terms:
-            out[start : start + len(part.rows)] = getattr(part, name)
-            start += len(part.rows)
-        return out[self._order]
-
-    def explanation(self, row: int, number: int) -> Explanation:
-        span = slice(*self.offsets[row : row + 2].tolist())
-        outcome = self.scores[row], self.probabilities[row], self.predictions[row]
-        return Explanation(number, self.classes, *outcome, self.evidence[span], self, span)
-
-    def items(self, span: slice) -> list[Item]:
-        kinds, values, counts = (column[span].tolist() for column in self._fields)
-        positions, names = self._positions[span].tolist(), self._names
-        sources = [self._terms[part] for part in self._source[span].tolist()]
-        columns = [
-            terms.column if i in (FIRST, LAST) else names[i] if names else f"x{i}"
-            for i, terms in zip(positions, sources, strict=True)
-        ]
-        workings = [
-            {name: x[i] for name, x in terms.working.items() if kind != "missing"}
-            for kind, terms, i in zip(kinds, sources, self._index[span].tolist(), strict=True)
-        ]
-        texts = map(self._texts.__contains__, positions)
-        return list(map(Item, kinds, columns, values, counts, self.evidence[span], workings, texts))
-
-
-def _prior(model: Model, n_rows: int) -> Terms:
-    terms = Terms(np.arange(n_rows), FIRST, "prior", evidence=model.log_prior())
-    settings, counts = model.settings, model.statistics.class_weights
-    if settings.class_prior is None and (not settings.tuned or is_tiny(model.statistics)):
-        terms.working = {"count": counts, "total": counts.sum()}
-        terms.working |= {"alpha": settings.prior_alpha, "slots": float(np.count_nonzero(counts))}
-    return terms
-
-
-def _bias(model: Model, terms: list[Terms], n_rows: int) -> Iterator[Terms]:
-    """The tuning's bias, for the rows that scoring gives it to."""
-    if model.tuning.bias is None or is_tiny(model.statistics):
-        return
-    evidence = np.zeros((n_rows, len(model.classes)))
-    for part in terms:
-        np.add.at(evidence, part.rows, part.evidence)
-    marked, width = evidence.copy(), evidence.shape[1]
-    scores.add_prior(marked, np.zeros(width), np.full(width, np.inf))
-    yield Terms(np.flatnonzero(marked[:, 0] == np.inf), FIRST, "bias", evidence=model.tuning.bias)
-
-
 class Explanations(Sequence[Explanation], Shown):
     """An `Explanation` for each row. Many rows are worked out a block at a time, on demand.
 
@@ -237,14 +116,15 @@ class Explanations(Sequence[Explanation], Shown):
 
     def __init__(self, model: Model, tables: Sequence[Table]) -> None:
         pieces = [piece for table in tables for piece in _pieces(model, table)]
-        self._starts = [0, *accumulate(piece.n_rows for piece in pieces)]
-        self._lazy = len(pieces) > _EAGER_BLOCKS
-        if self._lazy:
+        self._starts = [0, *accumulate([piece.n_rows for piece in pieces])]
+        self._waiting: list[tuple[Model, Table, Encoded]] = []
+        self._blocks: dict[int, Block] = {}
+        if len(pieces) <= _EAGER_BLOCKS:
+            for at, piece in enumerate(pieces):
+                self._blocks[at] = Block(model, piece, model.statistics.encode(piece))
+        else:
             model, pieces = copy.deepcopy(model), [p.take(np.arange(p.n_rows)) for p in pieces]
-        self._model = model
-        self._pieces = [(piece, model.statistics.encode(piece)) for piece in pieces]
-        eager = () if self._lazy else self._pieces
-        self._blocks = {at: _Block(model, *piece) for at, piece in enumerate(eager)}
+            self._waiting = [(model, piece, model.statistics.encode(piece)) for piece in pieces]
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -258,10 +138,10 @@ class Explanations(Sequence[Explanation], Shown):
         if isinstance(rows, range):
             return [self[row] for row in rows]
         at = bisect_right(self._starts, rows) - 1
-        block = self._blocks.get(at) or _Block(self._model, *self._pieces[at])
-        if self._lazy:
+        block = self._blocks.get(at) or Block(*self._waiting[at])
+        if self._waiting:
             self._blocks = {at: block}
-        return block.explanation(rows - self._starts[at], rows)
+        return Explanation(rows, block, rows - self._starts[at])
 
     def to_dict(self, top: int = 0) -> list[dict[str, Any]]:
         return [explanation.to_dict(top) for explanation in self]
@@ -275,10 +155,14 @@ class Explanations(Sequence[Explanation], Shown):
         return sheets or [Sheet("No rows.")]
 
 
-def _pieces(model: Model, table: Table) -> Iterator[Table]:
+def _pieces(model: Model, table: Table) -> list[Table]:
     """Blocks whose terms, with a number for each class, take some megabytes."""
-    n_terms = 2 + len(model.schema.columns) + table.text_size() // (2 * table.n_rows + 1)
-    return (piece for _, piece in table.pieces(n_terms * max(len(model.classes), 16)))
+    n_terms, columns = 2 + len(model.schema.columns), model.schema.columns
+    if table.n_rows > 1:
+        texts = [cells for cells, c in zip(table.columns, columns, strict=False) if c.is_text]
+        # A byte of text counts for several terms, since finding its words takes memory too.
+        n_terms += 2 * Table(table.n_rows, texts, table.matrix).text_size() // table.n_rows
+    return [piece for _, piece in table.pieces(n_terms * max(len(model.classes), 16))]
 
 
 def explain(model: Model, data: Data) -> Explanations:
@@ -290,9 +174,8 @@ def stream(model: Model, data: Data, number: int = 0) -> Iterator[Explanation]:
     for batch in data.unlabelled(model.schema):
         first, kept = number, {name: cells.to_pylist() for name, cells in batch.kept.items()}
         for piece in _pieces(model, batch.table):
-            block = _Block(model, piece, model.statistics.encode(piece))
+            block = Block(model, piece, model.statistics.encode(piece))
             for row in range(piece.n_rows):
-                explanation = block.explanation(row, number)
-                explanation.kept = {name: cells[number - first] for name, cells in kept.items()}
-                yield explanation
+                mine = {name: cells[number - first] for name, cells in kept.items()}
+                yield Explanation(number, block, row, mine)
                 number += 1

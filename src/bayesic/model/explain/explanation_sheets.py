@@ -13,7 +13,8 @@ from bayesic.model.explain.sheets import Sheet, number
 from bayesic.sources.table import spell
 
 if TYPE_CHECKING:
-    from bayesic.model.explain.explanation import Explanation, Item
+    from bayesic.model.explain.explanation import Explanation
+    from bayesic.model.explain.items import Item
 
 _USUAL_TOP, _MOST_CLASSES, _BAR = 20, 3, 12
 _PLACES = {"prior": (0, 0), "bias": (0, 1), "rest": (2, 0)}

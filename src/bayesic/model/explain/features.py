@@ -23,11 +23,14 @@ class FeatureEvidence(NamedTuple):
     parts: Evidence
     per_class: Array
 
-    def dense(self, entries: Array | None = None) -> Array:
+    def dense(self, entries: Array | None = None, amounts: Array | None = None) -> Array:
         """Shape (n_entries, n_classes)."""
         entries = np.arange(len(self.parts.heads)) if entries is None else entries
-        out = np.zeros((len(entries), self.per_class.shape[1]))
-        bag = Bag.one_each(entries.astype(np.int32))
+        return self.summed(Bag.one_each(entries.astype(np.int32, copy=False), amounts))
+
+    def summed(self, bag: Bag) -> Array:
+        """Shape (n_rows, n_classes), for rows of entries."""
+        out = np.zeros((bag.n_rows, self.per_class.shape[1]))
         add_evidence(*bag, *self.parts, self.per_class, out, np.zeros(len(out)))
         return out
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.messages import BayesicError
+from bayesic.messages import checked_number
 from bayesic.model.explain.columns import ColumnSummary, summaries
 from bayesic.model.explain.importance import importances
 from bayesic.model.explain.sheets import Sheet, Shown, plain
@@ -61,8 +60,7 @@ class Inspection(Shown):
 
 def inspect(model: Model, top: int = 10) -> Inspection:
     """With the `top` most telling words and pairs of each class."""
-    if not isinstance(top, Integral) or top < 1:
-        raise BayesicError(f"top is {top!r}, but must be a whole number from 1.")
+    top = checked_number("top", top, low=1)
     statistics, state = model.statistics, _tuning_state(model)
     fitted, bias = state in ("tuned", "stale"), model.tuning.bias
     settings = (
@@ -78,8 +76,8 @@ def inspect(model: Model, top: int = 10) -> Inspection:
         bias.copy() if fitted and bias is not None else None,
         {name: value for name, value, default in settings if value != default},
         None if model.refinement is None else model.refinement.describe(),
-        {column.name: column for column in summaries(model, importances(model), int(top))},
-        int(top),
+        {column.name: column for column in summaries(model, importances(model), top)},
+        top,
     )
 
 

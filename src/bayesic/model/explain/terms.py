@@ -1,10 +1,16 @@
-"""Take the scores of a block of rows apart, into a term for each word and cell."""
+"""Take the scores of a block of rows apart, into a term for each word and cell.
+
+Evidence is worked out at once. Saying what it is evidence of costs more, so that waits until it is
+read. By then the model and the rows may have changed, so it uses only copies and vocabularies,
+in which an id keeps its meaning.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,14 +25,18 @@ from bayesic.families.gaussian import Gaussian
 from bayesic.families.poisson import Poisson
 from bayesic.model.explain import features
 from bayesic.model.model import Model
+from bayesic.model.schema import Schema
 from bayesic.model.statistics import Encoded
 from bayesic.sources.table import Table
 from bayesic.text.bag import Bag
 from bayesic.text.ngrams import NGrams
+from bayesic.text.strings import Strings
 from bayesic.text.vocabulary import Vocabulary
 
 # The positions of terms that belong to no one column.
-FIRST, LAST = -1, 1 << 62
+FIRST, LAST = -1, 1 << 31
+_CELL_OR_MISSING = np.array(["cell", "missing"], object)
+_NO_ROWS = np.zeros(0, np.int64)
 
 
 @dataclass
@@ -42,69 +52,41 @@ class Terms:
     # coefficient, and `zeros` the power of `alpha` beside it.
     evidence: Any = 0.0
     zeros: Any = 0.0
+    # Tables with a column for each class, or one line for all terms; and each term's line in them.
     working: dict[str, Any] = field(default_factory=dict)
+    line: Any = 0
     column: str | None = None  # a name, if no position gives it
 
 
-def terms_of(model: Model, table: Table, encoded: Encoded) -> list[Terms]:
-    """All that the columns add to the rows' scores, and all that they hold to no effect."""
-    at_zero, every_row = model.settings.alpha == 0, np.arange(table.n_rows)
-    extra = model.refinement.terms(encoded) if model.refinement else None
-    cells, others = list[Terms](), list[Terms]()
+Later = Callable[[], Iterable[Terms]]
+
+
+def terms_of(model: Model, table: Table, encoded: Encoded) -> list[Later]:
+    """All that the families add to the rows' scores, and all that the rows hold to no effect."""
+    at_zero, found = model.settings.alpha == 0, list[Later]()
     for index, (family, rows) in enumerate(zip(model.statistics.families, encoded, strict=True)):
         if not isinstance(family, Counts):
-            dates = [model.schema.columns[i].type.cells == "date" for i in family.positions]
-            cells.append(_numbers(family, rows, np.array(dates), at_zero))
+            found.append(_numbers(family, rows, model.schema, at_zero))
         elif isinstance(family.features, Categories):
-            cells += _categories(family, table, rows, at_zero)
+            known = _Known(family, rows.bags[0], 0, at_zero)
+            found.append(partial(_categories, known, Categories.values(table, family.positions[0])))
         else:
-            found = _features(family, rows, at_zero)
-            for order, (terms, ids) in enumerate(found):
-                if extra and (index, order) in extra.features:
-                    _refine_features(terms, ids, *extra.features[index, order])
-                others.append(terms)
-            if isinstance(family, Bernoulli):
-                others.append(_absent(family, rows, found, at_zero))
-            idle = _idle_words if isinstance(family.features, Words) else _idle_counts
-            others += idle(family, table, rows)
-    for position, column in enumerate(model.schema.columns):
-        if column.kind == "ignore":
-            others.append(Terms(every_row, position, "ignored"))
-    if extra:
-        others += _refine_cells(cells, extra.columns, model.schema.names)
-    return cells + others
-
-
-def _refine_features(terms: Terms, ids: Array, bag: Bag, evidence: Array) -> None:
-    """Add a refinement's evidence for some of the rows' known features to their terms."""
-    keys = terms.rows << 32 | ids
-    order = np.argsort(keys)
-    terms.evidence[order[np.searchsorted(keys[order], _row_of_each(bag) << 32 | bag.ids)]] += (
-        evidence
-    )
-
-
-def _refine_cells(
-    cells: list[Terms], extra: dict[tuple[int, ...], Array], names: list[str]
-) -> Iterator[Terms]:
-    """Add a refinement's evidence for one column to its cells. That for two makes new terms."""
-    for (first, *more), evidence in extra.items():
-        if more:
-            rows, name = np.flatnonzero(evidence.any(1)), f"{names[first]} & {names[more[0]]}"
-            yield Terms(rows, LAST, "joint", evidence=evidence[rows], column=name)
-        for terms in () if more else cells:
-            mine = np.broadcast_to(terms.position == first, terms.rows.shape)
-            if mine.any():
-                terms.evidence = terms.evidence + evidence[terms.rows] * mine[:, None]
+            weights = model.refinement and model.refinement.words.get(index)
+            found += _features(family, table, rows, at_zero, weights.terms(rows) if weights else [])
+    return found
 
 
 def cell_evidence(family: Family, rows: Array) -> Array:
     """A numeric family's weighted signals, shape (n_rows, n_columns, n_classes)."""
     if isinstance(family, Binned) and not family.stand_in():
         return np.concatenate(family.bin_evidence())[family.bins()[1].locate(rows)]
-    weighted = family.signals(rows)[0] * family.weights[:, None]
-    weighted = weighted[:, : len(family.weights) - family.n_joint]
-    return weighted.reshape(*rows.shape, -1, family.n_classes).sum(2)  # type: ignore[no-any-return]
+    return _density(family).cells(rows)
+
+
+def _density(family: Family) -> Gaussian | Poisson:
+    found = family.stand_in() if isinstance(family, Binned) else family
+    assert isinstance(found, Gaussian | Poisson)
+    return found
 
 
 def cell_zeros(family: Family, rows: Array) -> Any:
@@ -114,15 +96,8 @@ def cell_zeros(family: Family, rows: Array) -> Any:
 
 def parameters(family: Family) -> dict[str, Array]:
     """The parameters of a family's densities, each (n_columns, n_classes). Bins have none."""
-    if isinstance(family, Binned):
-        return parameters(student) if (student := family.stand_in()) else {}
-    if isinstance(family, Poisson):
-        return {"rate": family.rates().T}
-    assert isinstance(family, Gaussian)
-    centre, squared_scale, freedom = family.parameters().transpose(0, 2, 1)
-    if family.student:
-        return {"centre": centre, "scale": np.sqrt(squared_scale), "freedom": freedom}
-    return {"mean": centre, "deviation": np.sqrt(squared_scale)}
+    has_bins = isinstance(family, Binned) and not family.stand_in()
+    return {} if has_bins else _density(family).named_parameters()
 
 
 def date_of(seconds: float) -> Any:
@@ -134,22 +109,31 @@ def date_of(seconds: float) -> Any:
     return moment.isoformat(" ", "seconds").removesuffix(" 00:00:00")
 
 
-def _numbers(family: Family, block: Array, dates: Array, at_zero: bool) -> Terms:
-    rows, columns = np.indices(block.shape).reshape(2, -1)
-    missing, values = np.isnan(block).ravel(), block.ravel().astype(object)
-    values[dates[columns]] = [date_of(seconds) for seconds in values[dates[columns]]]
-    values[missing] = None
-    terms = Terms(rows, positions(family, columns), np.where(missing, "missing", "cell"), values)
-    terms.evidence = cell_evidence(family, block).reshape(len(rows), -1)
+def _numbers(family: Family, block: Array, schema: Schema, at_zero: bool) -> Later:
+    terms = Terms(
+        _NO_ROWS, None, None, evidence=cell_evidence(family, block).reshape(block.size, -1)
+    )
     if at_zero:
-        terms.zeros = cell_zeros(family, block).reshape(len(rows), -1)
+        terms.zeros = cell_zeros(family, block).reshape(block.size, -1)
     if family.plain:
-        terms.working = {name: table[columns] for name, table in parameters(family).items()}
+        terms.working = parameters(family)
         if isinstance(family, Binned) and not terms.working:
             bins, grid = family.bins()
             counts = np.concatenate([column.counts for column in bins])
             terms.working = {"in_bin": counts[grid.locate(block).ravel()]}
-    return terms
+    return partial(_named_numbers, terms, block.copy(), family.positions, schema)
+
+
+def _named_numbers(terms: Terms, block: Array, places: Any, schema: Schema) -> Iterator[Terms]:
+    values, missing = block.astype(object), np.isnan(block)
+    for j, place in enumerate(places):
+        if schema.columns[place].type.cells == "date":
+            values[:, j] = [date_of(seconds) for seconds in values[:, j]]
+    values[missing] = None
+    rows, columns = np.indices(block.shape).reshape(2, -1)
+    where = rows, np.asarray(places).take(columns), _CELL_OR_MISSING.take(missing.ravel())
+    line = np.arange(len(rows)) if "in_bin" in terms.working else columns
+    yield Terms(*where, values.ravel(), 1.0, terms.evidence, terms.zeros, terms.working, line)
 
 
 def positions(family: Family, columns: Array) -> Array:
@@ -164,65 +148,90 @@ def _row_of_each(bag: Bag) -> Array:
     return np.repeat(np.arange(bag.n_rows), bag.lengths)
 
 
-def _known(family: Counts, bag: Bag, order: int, at_zero: bool) -> tuple[Terms, Array]:
-    """A term for each feature of a row that gives evidence, and the features' ids."""
-    table = family.tables[order]
-    view, bag = table.view_for(family.once(bag, order), None)
-    bag = bag.keep(family.known(view, order)[bag.ids])
-    amounts = np.ones(len(bag.ids)) if bag.amounts is None else bag.amounts.astype(np.float64)
-    terms = Terms(_row_of_each(bag), family.positions[0], "cell", count=amounts)
-    terms.evidence = features.presence(family, view, order).dense(bag.ids) * amounts[:, None]
-    if at_zero:
-        terms.zeros = features.presence(family, view, order, True).dense(bag.ids) * amounts[:, None]
-    ids = view.features[bag.ids]
-    if family.plain:
-        terms.working = features.fraction(family, table.matrix(ids))
-    if isinstance(family.features, Words):
-        terms.kind = "pair" if order else "word"
-        terms.value = np.array(family.features.names(order, view.features), object)[bag.ids]
-    elif isinstance(family.features, Columns):
-        terms.position, terms.value = positions(family, ids), amounts
-    return terms, ids
+class _Known:
+    """The features of one table that give evidence. `bag` holds places in `ids`."""
+
+    def __init__(self, family: Counts, bag: Bag, order: int, at_zero: bool) -> None:
+        self.family, self.order = family, order
+        view, bag = family.tables[order].view_for(family.once(bag, order), None)
+        self.bag = bag = bag.keep(family.known(view, order)[bag.ids])
+        self.ids, self.zeros, self.working = view.features.copy(), np.zeros(1), dict[str, Any]()
+        self.evidence = features.presence(family, view, order).dense(bag.ids, bag.amounts)
+        if at_zero:
+            self.zeros = features.presence(family, view, order, True).dense(bag.ids, bag.amounts)
+        if family.plain:
+            counts = features.counts_of(view, family.n_classes).dense()
+            self.working = features.fraction(family, counts)
+
+    def keys(self) -> Array:
+        """A number for each pair of a row and a feature."""
+        return _keys(self.bag._replace(ids=self.ids[self.bag.ids]))
+
+    def __call__(self) -> list[Terms]:
+        family, (_, entries, amounts) = self.family, self.bag
+        count = 1.0 if amounts is None else amounts
+        terms = Terms(_row_of_each(self.bag), family.positions[0], "cell", None, count)
+        terms.evidence, terms.zeros = self.evidence, self.zeros
+        terms.working, terms.line = self.working, entries
+        if isinstance(family.features, Words):
+            terms.kind = "pair" if self.order else "word"
+            terms.value = np.array(family.features.names(self.order, self.ids), object)[entries]
+        elif isinstance(family.features, Columns):
+            terms.position, terms.value = positions(family, self.ids[entries]), count
+        return [terms]
 
 
-def _categories(family: Counts, table: Table, rows: Rows, at_zero: bool) -> Iterator[Terms]:
-    values = np.array(Categories.values(table, family.positions[0]).decode(), object)
-    missing = values == ""
+def _keys(bag: Bag) -> Array:
+    return _row_of_each(bag) << 32 | bag.ids  # type: ignore[no-any-return]
+
+
+def _categories(known: _Known, cells: Strings) -> Iterator[Terms]:
+    values, missing = np.array(cells.decode(), object), cells.starts == cells.ends
     values[missing] = None
-    terms, _ = _known(family, rows.bags[0], 0, at_zero)
-    terms.kind, terms.value = np.where(missing[terms.rows], "missing", "cell"), values[terms.rows]
+    (terms,) = known()
+    terms.kind, terms.value = _CELL_OR_MISSING.take(missing[terms.rows]), values[terms.rows]
     yield terms
-    rest = np.setdiff1d(np.arange(len(values)), terms.rows, assume_unique=True)
+    rest = np.flatnonzero(known.bag.lengths == 0)
     yield Terms(rest, terms.position, np.where(missing[rest], "missing", "unknown"), values[rest])
 
 
-def _features(family: Counts, rows: Rows, at_zero: bool) -> list[tuple[Terms, Array]]:
-    """As `_known`, for each table of a text or of a count matrix, with length allowed for."""
-    found = [_known(family, rows.bags[i], i, at_zero) for i in features.scoring_tables(family)]
-    factors = family.length_factor(_lengths(found, rows))
-    for terms, _ in found:
-        terms.evidence *= factors[terms.rows, None]
-    return found
+def _features(
+    family: Counts, table: Table, rows: Rows, at_zero: bool, refined: list[tuple[Bag, Array]]
+) -> list[Later]:
+    """For a text or a matrix of counts. A refinement's evidence joins that of its features."""
+    found = [_Known(family, rows.bags[i], i, at_zero) for i in features.scoring_tables(family)]
+    for known in found if family.power else ():
+        known.evidence *= family.length_factor(_lengths(found)).repeat(known.bag.lengths)[:, None]
+    for known, (bag, evidence) in zip(found, refined, strict=False):
+        order = np.argsort(keys := known.keys())
+        known.evidence[order[np.searchsorted(keys[order], _keys(bag))]] += evidence
+    others = [_absent(family, rows, found, at_zero)] if isinstance(family, Bernoulli) else []
+    if not isinstance(family.features, Words):
+        others += _idle_counts(family, table, rows)
+        return [*found, others.copy]
+    position, words = family.positions[0], family.features
+    if rows.present is not None:
+        others.append(Terms(np.flatnonzero(~rows.present), position, "missing"))
+    texts = words.texts(table, position)
+    return [*found, others.copy, partial(_idle_words, found[0], words, texts, family.dropped())]
 
 
-def _lengths(found: list[tuple[Terms, Array]], rows: Rows) -> Array:
-    return np.sum([np.bincount(t.rows, t.count, rows.bags[0].n_rows) for t, _ in found], 0)  # type: ignore[no-any-return]
+def _lengths(found: list[_Known]) -> Array:
+    return sum((known.bag.row_sums() for known in found[1:]), found[0].bag.row_sums())
 
 
-def _absent(
-    family: Bernoulli, rows: Rows, found: list[tuple[Terms, Array]], at_zero: bool
-) -> Terms:
+def _absent(family: Bernoulli, rows: Rows, found: list[_Known], at_zero: bool) -> Terms:
     """All that each row lacks: the evidence of every feature's absence, less that of its own."""
 
     def evidence(zeros: bool) -> Array:
         out = np.zeros((rows.bags[0].n_rows, family.n_classes))
         family.add_per_row(rows, None, family.totals(), family.weights, zeros, out)
-        for order, (terms, ids) in enumerate(found):
-            own = features.absence(family, family.tables[order].view(ids), order, zeros)
-            np.subtract.at(out, terms.rows, own.dense())
+        for order, known in enumerate(found):
+            view = family.tables[order].view(known.ids)
+            out -= features.absence(family, view, order, zeros).summed(known.bag)
         return out[some]
 
-    counts = family.totals().n_features.sum() - _lengths(found, rows)
+    counts = family.totals().n_features.sum() - _lengths(found)
     some = np.flatnonzero((counts > 0) & (True if rows.present is None else rows.present))
     terms = Terms(some, LAST, "absent", None, counts[some], evidence(False))
     terms.zeros = evidence(True) if at_zero else 0.0
@@ -247,21 +256,19 @@ def _idle_counts(family: Counts, table: Table, rows: Rows) -> Iterator[Terms]:
         yield Terms(at, every[columns], "missing")
 
 
-def _idle_words(family: Counts, table: Table, rows: Rows) -> Iterator[Terms]:
-    """Missing texts, and the words that give no evidence."""
-    position, words, distinct = family.positions[0], family.features, Vocabulary()
-    assert isinstance(words, Words)
-    if rows.present is not None:
-        yield Terms(np.flatnonzero(~rows.present), position, "missing")
-    texts = words.texts(table, position)
+def _idle_words(known: _Known, words: Words, texts: Any, frequent: Array) -> Iterator[Terms]:
+    """The words that give no evidence."""
+    distinct, learned = Vocabulary(), words.ngrams.words.strings
     tokens, offsets = NGrams(1, 1, (), False).tokens(texts)
     bag = Bag(offsets, distinct.ids(tokens, grow=True)).counted(distinct.size)
-    ids = words.ngrams.words.ids(distinct.strings)
-    known, dropped = ids >= 0, np.ones(len(ids), bool)
-    known[ids >= 0] = family.known(family.tables[0].view(ids[ids >= 0]), 0)
-    dropped[distinct.ids(words.ngrams.tokens(texts)[0])] = False
-    dropped |= np.isin(ids, family.dropped())
-    bag = bag.keep(~known[bag.ids])
+
+    def among(strings: Strings) -> Array:
+        found = np.zeros(distinct.size + 1, bool)  # the last is for those that no text holds
+        found[distinct.ids(strings)] = True
+        return found
+
+    bag = bag.keep(~among(learned.take(known.ids[known.bag.ids]))[bag.ids])
+    dropped = ~among(words.ngrams.tokens(texts)[0]) | among(learned.take(frequent))
     kinds = np.where(dropped[bag.ids], "dropped", "unknown")
     names = np.array(distinct.strings.take(bag.ids).decode(), object)
-    yield Terms(_row_of_each(bag), position, kinds, names, bag.amounts)
+    yield Terms(_row_of_each(bag), known.family.positions[0], kinds, names, bag.amounts)

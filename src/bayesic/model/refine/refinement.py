@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,19 +14,6 @@ from bayesic.model.model import Model
 from bayesic.model.refine.pairs import PairWeights
 from bayesic.model.refine.words import WordWeights
 from bayesic.model.statistics import Encoded, sections
-from bayesic.text.bag import Bag
-
-
-class ExtraEvidence(NamedTuple):
-    """Some rows' extra evidence, split so that it adds up.
-
-    features : by (index of the family, order of its table): each row's features that have
-               weights, by the family's ids, and their evidence, shape (n_entries, n_classes)
-    columns  : by the positions in the schema of one column or two: shape (n_rows, n_classes)
-    """
-
-    features: dict[tuple[int, int], tuple[Bag, Array]]
-    columns: dict[tuple[int, ...], Array]
 
 
 @dataclass
@@ -49,14 +36,9 @@ class Refinement:
         if self.pairs:
             out += self.pairs.evidence(self.pairs.cells.locate(encoded))
 
-    def terms(self, encoded: Encoded) -> ExtraEvidence:
-        features = {
-            (index, order): terms
-            for index, words in self.words.items()
-            for order, terms in enumerate(words.terms(encoded[index]))
-        }
-        columns = self.pairs.terms(self.pairs.cells.locate(encoded)) if self.pairs else {}
-        return ExtraEvidence(features, columns)
+    def cell_terms(self, encoded: Encoded) -> dict[tuple[int, ...], Array]:
+        """By the positions of one column or two, its evidence: shape (n_rows, n_classes)."""
+        return self.pairs.terms(self.pairs.cells.locate(encoded)) if self.pairs else {}
 
     def describe(self) -> dict[str, Any]:
         """What was fitted, in forms that JSON can hold. The most promising terms come first."""
