@@ -1,18 +1,30 @@
-"""What leave-one-out and 10-fold cross-validation cost, beside one fit and beside refitting."""
+"""What evaluation costs, beside one fit and beside scikit-learn's cross-validation."""
 
 from functools import partial
 
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 
 from bayesic import NaiveBayes, evaluate
-from benchmarks import peers
+from benchmarks import peers, shapes
 from benchmarks.harness import Bench
 
 MOST_FITS = 5
+# For each input: how to make it, its number of rows when large, and the peer.
+INPUTS = {
+    "texts": (shapes.texts, 20_000, peers.text_pipeline),
+    "numbers": (shapes.numbers, 200_000, GaussianNB),
+    "table": (shapes.mixed, 200_000, peers.table_pipeline),
+}
+# The splits that each method makes by default.
+SPLITS = {
+    "holdout": StratifiedShuffleSplit(10, test_size=0.2, random_state=0),
+    "kfold": StratifiedKFold(10, shuffle=True, random_state=0),
+}
 
 
-def _accuracy(X, y, method):
-    return evaluate(NaiveBayes(textbook=True), X, y, method=method).accuracy
+def _accuracy(X, y, method, textbook=True):
+    return evaluate(NaiveBayes(textbook=textbook), X, y, method=method).accuracy
 
 
 def run(bench: Bench) -> None:
@@ -26,3 +38,17 @@ def run(bench: Bench) -> None:
     # Here X and y are the reviews.
     theirs = partial(cross_val_score, peers.text_pipeline(), X["text"], y, cv=10)
     bench.compare("text/imdb, 10-fold against refitting", ours, "cross_val_score", theirs, 100)
+    for name, (make, large, peer) in INPUTS.items():
+        for n_rows in 1000, bench.size(large):
+            _against_refitting(bench, f"{name}, {n_rows:,} rows", *make(n_rows), peer)
+
+
+def _against_refitting(bench, name, X, y, peer):
+    for method, splits in SPLITS.items():
+        theirs = partial(cross_val_score, peer(), X, y, cv=splits)
+        ours = partial(_accuracy, X, y, method)
+        bench.compare(f"{name}: textbook {method}", ours, "cross_val_score", theirs)
+    calibrated = peers.calibrated(peer(2) if isinstance(X, list) else peer())
+    theirs = partial(cross_val_score, calibrated, X, y, cv=SPLITS["kfold"])
+    ours = partial(_accuracy, X, y, "kfold", textbook=False)
+    bench.compare(f"{name}: default kfold", ours, "cross_val_score, calibrated", theirs)

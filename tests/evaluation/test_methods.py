@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import bayesic
 from bayesic import BayesicError, NaiveBayes, evaluate
-from bayesic.evaluation import spool
+from bayesic.evaluation import rows, spool
 from bayesic.evaluation.splits import Plan, Splits
+from bayesic.model.sample import Sample
 
 TEXT_KINDS = ["presence", "multinomial", "bernoulli", "complement"]
 KINDS = [*TEXT_KINDS, "categorical", "gaussian", "student_t", "poisson", "binned"]
@@ -97,6 +98,28 @@ def test_splits_equal_refitting(method, options):
         assert found.row[mine].tolist() == np.flatnonzero(times == 0).tolist()
         expected = refitted(options, X, y, times)
         np.testing.assert_allclose(found.probabilities[mine], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [{"folds": 3}, {"method": "bootstrap", "repeats": 2}, {"test_size": 0.8, "repeats": 1}],
+    ids=["kfold", "bootstrap", "too few in the pool"],
+)
+def test_tuning_on_a_sample_of_many_rows_equals_refitting(sizes, monkeypatch):
+    monkeypatch.setattr(Sample, "size_for", staticmethod(lambda table: 200))
+    monkeypatch.setattr(rows, "_CELLS_IN_A_BLOCK", 0)
+    monkeypatch.setattr(rows, "_FEWEST_ROWS", 1000)
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    random = np.random.default_rng(0)
+    y = random.choice(3, 8000, p=[0.7, 0.295, 0.005])
+    X = pd.DataFrame({"size": random.normal(y), "colour": column("categorical", y, random)})
+    copies = random.integers(8000, size=16000)
+    X, y = X.iloc[copies], y[copies]
+    found = evaluate(NaiveBayes(), X, y, **sizes).predictions
+    sizes = {"method": "kfold" if "folds" in sizes else "holdout"} | sizes
+    for index, times in enumerate(splits_of(y=y, **sizes)):
+        mine = times[found.row] == 0 if "folds" in sizes else found.repeat == index
+        np.testing.assert_allclose(found.probabilities[mine], refitted({}, X, y, times), atol=1e-5)
 
 
 def test_held_out_rows_do_not_coarsen_the_buckets():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,8 +14,8 @@ from bayesic.display import counted, short
 from bayesic.evaluation import summary
 from bayesic.evaluation.result import Evaluation
 from bayesic.evaluation.running import resample
-from bayesic.evaluation.splits import Plan, check_whole
-from bayesic.messages import BayesicError
+from bayesic.evaluation.splits import Plan
+from bayesic.messages import BayesicError, checked_number
 from bayesic.model.data import Data
 from bayesic.model.explain.sheets import Sheet, Shown, number, plain
 from bayesic.model.explain.telling import Telling
@@ -95,8 +96,8 @@ def compare(
     top : int
         How many words to give for each source.
     """
-    for name, value, least in ("top", top, 1), ("entries", 2 if entries is None else entries, 2):
-        check_whole(name, value, least)
+    top = checked_number("top", top, low=1)
+    entries = None if entries is None else checked_number("entries", entries, low=2)
     settings = Settings(textbook=True, drop_frequent=drop_frequent, random_state=random_state)
     taken = _Entries(_named(sources), column, entries, settings.random_state)
     if test_size is None:
@@ -114,7 +115,7 @@ def compare(
 
 
 def distinct(paths: Sequence[str]) -> Sequence[str]:
-    if twice := [path for path in paths if paths.count(path) > 1]:
+    if twice := [path for path, times in Counter(paths).items() if times > 1]:
         raise BayesicError(f"{twice[0]} is given twice. Give each source once.")
     return paths
 
@@ -143,10 +144,10 @@ def _text_column(source: Any) -> str:
         return _TEXT.name
     try:
         source.open(Request(types={_TEXT.name: _TEXT.type}, closed=True))
-    except BayesicError as error:
-        if "has no column" not in str(error):
+    except BayesicError:
+        types = source.open(Request()).types  # a source that cannot be read fails here too
+        if _TEXT.name in types:
             raise
-        types = source.open(Request()).types
         found = [name for name, kind in types.items() if kind.cells in ("string", "text")]
         if len(found) != 1:
             raise BayesicError(

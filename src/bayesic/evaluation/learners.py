@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from bayesic.arrays import Array
+from bayesic.evaluation.pool import Pool
 from bayesic.evaluation.rows import Block, StoredRows
 from bayesic.families.binned import Binned
-from bayesic.families.family import Own, take
+from bayesic.families.family import Own
 from bayesic.families.moments import Moments
 from bayesic.model import labels
 from bayesic.model.data import Batch, Data
@@ -35,14 +37,20 @@ class Subtracting:
         self.rows, self.model = rows, Model(statistics.settings)
         self.model.adopt(statistics)
         self._times = np.ones(rows.n_rows, np.uint8)
+        self._pool: Pool | None = None
+        if statistics.settings.tuned:
+            size = min(Sample.size_for(rows.tables[0]), self.model.tuning.layout.sample_size())
+            self._sample_size = size
+            if rows.n_rows > 4 * size:
+                self._pool = Pool(rows, size, statistics.settings.random_state)
         self.has_bins = any(isinstance(family, Binned) for family in statistics.families)
         # Two things outlast the rows that caused them: coarser buckets, and the digits that sums
         # lose to a wild value. Such families are counted anew for each split.
         self._marked = [
             index
             for index, family in enumerate(statistics.families)
-            if (isinstance(family, Binned) and any(column.shift for column in family.columns))
-            or (isinstance(family, Moments) and _has_wild_values(family, rows.encoded[0][index]))
+            if (isinstance(family, Binned) and any(_shifts(family)))
+            or (isinstance(family, Moments) and _has_wild_values(family, rows, index))
         ]
 
     def on(self, times: Array, tuning: Tuning | None = None) -> Model:
@@ -93,20 +101,27 @@ class Subtracting:
         return self.model
 
     def _recount(self, index: int) -> None:
-        model = self.model
+        model, present = self.model, self.model.statistics.families[index]
         family = model.schema.families(model.settings, len(model.classes))[index]
-        for block, encoded in zip(self.rows.blocks, self.rows.encoded, strict=True):
+        for block in self.rows.blocks:
             times = self._times[block.slots]
             if len(rows := np.flatnonzero(times)):
-                family.add(take(encoded[index], rows), block.y[rows], times[rows] + 0.0)
+                part = self.rows.pick_part(block.number, index, rows)
+                family.add(part, block.y[rows], times[rows] + 0.0)
+            if isinstance(family, Binned) and _shifts(family) == _shifts(present):
+                return  # the training rows call for buckets just as coarse
         model.statistics.families[index] = family
 
     def _sample(self) -> Sample:
-        size = Sample.size_for(self.rows.tables[0])
-        sample = Sample(self.rows.schema, size, self.model.settings.random_state)
-        for batch in _training(self.rows, self._times):
+        sample = Sample(self.rows.schema, self._sample_size, self.model.settings.random_state)
+        pooled = self._pool and self._pool.training(self._times)
+        for batch in [pooled] if pooled else _training(self.rows, self._times):
             sample.add(batch.table, batch.classes, batch.y, batch.weight)
         return sample
+
+
+def _shifts(family: Any) -> list[int]:
+    return [column.shift for column in family.columns]
 
 
 def _root_squares(family: Moments) -> Array:
@@ -115,9 +130,10 @@ def _root_squares(family: Moments) -> Array:
     return np.sqrt(scatter + n * mean**2)  # type: ignore[no-any-return]
 
 
-def _has_wild_values(family: Moments, some: Array) -> bool:
+def _has_wild_values(family: Moments, rows: StoredRows, index: int) -> bool:
     """Is a value, such as 1e30 for "unknown", far larger than the smallest of a sample?"""
-    sizes = np.abs(some[:: len(some) // 64 + 1], dtype=np.float64)
+    n = len(rows.blocks[0].y)
+    sizes = np.abs(rows.pick_part(0, index, np.arange(0, n, n // 64 + 1)), dtype=np.float64)
     smallest = np.where(sizes > 0, sizes, np.inf).min(0)
     return bool((_root_squares(family).max(0) > _WILD * smallest).any())
 

@@ -26,7 +26,7 @@ from bayesic.model.tuning import Tuning, is_tiny
 # Leave-one-out goes row by row where it has no formula, up to this many rows.
 MOST_REFITS = 2000
 _TUNING_FOLDS = 10
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE, _BYTES_AT_ONCE = 1 << 21, 1 << 19
 
 Progress = Callable[[float | None], None]
 Scorer = Callable[[], Array]
@@ -76,7 +76,7 @@ class Method(ABC):
     def _scores(self, model: Model, times: Array) -> Iterator[tuple[Block, Array, Array]]:
         """Log scores for the rows that a split holds out, from as many blocks at once as cores."""
         jobs, cores = self._jobs(model, times), threads.cores(self.settings.n_jobs)
-        while some := list(islice(jobs, cores if len(self.rows.encoded) else 1)):
+        while some := list(islice(jobs, cores if self.rows.statistics else 1)):
             found = threads.each(lambda job: job[2](), some)
             yield from ((*job[:2], part) for job, part in zip(some, found, strict=True))
 
@@ -92,7 +92,7 @@ class Method(ABC):
         return _CELLS_AT_ONCE // len(self.classes) + 1
 
     def _scorer(self, model: Model, block: Block, rows: Array) -> Scorer:
-        if len(self.rows.encoded):
+        if self.rows.statistics:
             return partial(_score, model, self.rows.pick(block.number, rows), len(rows))
         return partial(model.scores, self.rows.tables[block.number].take(rows))
 
@@ -172,8 +172,12 @@ class LeaveOneOut(Resampling):
         return self.learner.on(times, self._tunings[split] if self._tunings else None)
 
     def _step(self) -> int:
-        cells = len(self.classes) * len(self.rows.schema.used)
-        return min(_CELLS_AT_ONCE // cells + 1, 1 << 14)
+        """Each left-out row has its own copy of the counts of its words."""
+        rows = self.rows
+        step = min(_CELLS_AT_ONCE // (len(self.classes) * len(rows.schema.used)), 1 << 14)
+        if any(family.has_length for family in self.learner.model.statistics.families):
+            step = min(step, _BYTES_AT_ONCE * rows.n_rows // rows.n_bytes)
+        return step + 1
 
     def _scorer(self, model: Model, block: Block, rows: Array) -> Scorer:
         encoded, own = self.rows.pick(block.number, rows), Own(block.y[rows], np.ones(len(rows)))

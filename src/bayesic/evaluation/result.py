@@ -202,7 +202,9 @@ class Evaluation(Shown):
     def _worst(self) -> Scored:
         worst: list[Scored] = []
         for part in self._log:
-            wrong = joined([*worst, part.take(np.flatnonzero(part.y != part.predicted))])
+            full = worst and len(worst[0].y) == MOST_MISTAKES
+            sure = part.confidence >= (worst[0].confidence[-1] if full else 0.0)
+            wrong = joined([*worst, part.take(np.flatnonzero(sure & (part.y != part.predicted)))])
             order = np.lexsort((wrong.position, wrong.likelihood, -wrong.confidence))
             _, firsts = np.unique(wrong.position[order], return_index=True)
             worst = [wrong.take(order[np.sort(firsts)[:MOST_MISTAKES]])]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from bayesic.arrays import Array, offsets_of
 from bayesic.evaluation.spool import Spool
 from bayesic.families.counts import Counts
 from bayesic.families.family import take
+from bayesic.families.features import Rows
 from bayesic.kernels import kernel
 from bayesic.messages import BayesicError
 from bayesic.model import labels
@@ -19,8 +20,9 @@ from bayesic.model.schema import Schema
 from bayesic.model.settings import Settings
 from bayesic.model.statistics import Encoded, Statistics
 from bayesic.sources.table import Table
+from bayesic.text.bag import Bag
 
-_CELLS_IN_A_BLOCK = 1 << 20
+_CELLS_IN_A_BLOCK, _TEXT_IN_A_BLOCK, _FEWEST_ROWS = 1 << 20, 1 << 22, 8192
 
 
 class Block(NamedTuple):
@@ -43,11 +45,12 @@ class StoredRows:
         self.statistics: Statistics | None = None
         self.classes: Array = np.zeros(0)
         self.tables: Spool[Table] = Spool(spill)
-        self.encoded: Spool[Encoded] = Spool(spill)
+        self._encoded: Spool[Encoded] = Spool(spill)
         self._places: list[tuple[Callable[[int], str], int]] = []
         found: Spool[tuple[Array, Array, Array]] = Spool(spill)
         self._picked: tuple[int, Array, Encoded] = -1, np.zeros(0), []
-        n_read = 0
+        self._loaded: Encoded = []
+        n_read = self.n_bytes = 0
         for batch in batches:
             self.classes = labels.united(self.classes, batch.classes)
             positions = n_read + (np.arange(batch.n_read) if batch.rows is None else batch.rows)
@@ -58,11 +61,12 @@ class StoredRows:
                 self._places.append((batch.table.where, start))
                 # A slice would keep, and write to disk, all that it was cut from.
                 own = piece.take(np.arange(piece.n_rows)) if spill else piece
-                n_bytes = piece.text_size() + 8 * piece.n_rows * len(piece.columns)
+                n_bytes = piece.text_size() + 8 * piece.n_rows * len(schema.columns)
+                self.n_bytes += n_bytes
                 self.tables.append(Table(own.n_rows, own.columns, own.matrix), n_bytes)
                 if counting:
                     y = labels.places(batch.classes, self.classes).take(batch.y[part])
-                    self.encoded.append(self._count(own, y, counting), 2 * n_bytes)
+                    self._encoded.append(self._count(own, y, counting), 2 * n_bytes)
         if not len(found):
             raise BayesicError("There are no labelled rows to evaluate. Give some.")
         self._number(found, spill)
@@ -80,7 +84,9 @@ class StoredRows:
         self.statistics = statistics
         encoded = statistics.encode(table, grow=True)
         statistics.add(encoded, y, np.ones(len(y)))
-        return encoded
+        # A row has one category, so its id is enough: a third of what a bag would take.
+        parts = zip(statistics.families, encoded, strict=True)
+        return [rows.bags[0].ids if f.kind == "categorical" else rows for f, rows in parts]
 
     def _number(self, found: Spool[tuple[Array, Array, Array]], spill: bool) -> None:
         self.class_sizes = np.zeros(len(self.classes), np.int64)
@@ -98,9 +104,14 @@ class StoredRows:
     def pick(self, block: int, rows: Array) -> Encoded:
         """Some of a block's encoded rows. A fold is wanted three times running: out, scored, in."""
         if block != self._picked[0] or not np.array_equal(rows, self._picked[1]):
-            encoded = self.encoded[block]
-            self._picked = block, rows, [take(part, rows) for part in encoded]
+            if block != self._picked[0]:
+                self._loaded = self._encoded[block]
+            self._picked = block, rows, [_taken(part, rows) for part in self._loaded]
         return self._picked[2]
+
+    def pick_part(self, block: int, family: int, rows: Array) -> Any:
+        """As `pick`, for one family."""
+        return _taken(self._encoded[block][family], rows)
 
     def where(self, block: int, row: int) -> str:
         """A row's place in words, such as a file's name and a row in it."""
@@ -108,12 +119,18 @@ class StoredRows:
         return where(start + row)
 
 
+def _taken(part: Any, rows: Array) -> Any:
+    if isinstance(part, np.ndarray) and part.ndim == 1:
+        return Rows([Bag.one_each(part.take(rows))])
+    return take(part, rows)
+
+
 def _pieces(table: Table, schema: Schema) -> Iterator[tuple[int, Table]]:
-    """Each split visits each block, so they are large, unless tokenizing needs them in cache."""
+    """Each split visits each family in each block, so blocks are large."""
+    n, step = table.n_rows, max(_CELLS_IN_A_BLOCK // len(schema.columns), _FEWEST_ROWS)
     if table.sparse or any(column.is_text for column in schema.columns):
-        return table.pieces()
-    starts = range(0, table.n_rows, step := _CELLS_IN_A_BLOCK // schema.width + 1)
-    return ((start, table.slice(start, min(start + step, table.n_rows))) for start in starts)
+        step = min(step, _TEXT_IN_A_BLOCK * n // (table.text_size() + 1) + 1)
+    return ((start, table.slice(start, min(start + step, n))) for start in range(0, n, step))
 
 
 @kernel

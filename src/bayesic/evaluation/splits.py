@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from bayesic.arrays import Array, offsets_of
-from bayesic.messages import BayesicError
+from bayesic.messages import BayesicError, checked_number
 
 # The options that each method takes, with their defaults.
 METHODS: dict[str, dict[str, Any]] = {
@@ -47,8 +47,9 @@ class Plan:
             fitting = " or ".join(other for other, names in METHODS.items() if name in names)
             raise BayesicError(f"{name} belongs to the method {fitting}, not to {method}.")
         plan = cls(method, seed=seed, **METHODS[method] | given)
-        for name, least in ("folds", 2 if method == "kfold" else 1), ("repeats", 1), ("seed", 0):
-            check_whole(name, getattr(plan, name), least)
+        checked_number("folds", plan.folds, low=2 if method == "kfold" else 1)
+        checked_number("repeats", plan.repeats, low=1)
+        checked_number("random_state", seed, low=0)
         size = plan.test_size
         usable = isinstance(size, Real) and (0 < size < 1 or (size >= 1 and size % 1 == 0))
         if method == "holdout" and not usable:
@@ -66,11 +67,6 @@ class Plan:
                 "Give a smaller test size."
             )
         return int(self.test_size)
-
-
-def check_whole(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise BayesicError(f"{name} is {value!r}, but must be a whole number from {least}.")
 
 
 class Splits:
