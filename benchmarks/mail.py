@@ -85,7 +85,7 @@ def accuracy(bench, corpus):
 
     def unrouted(raw):
         message = parse(raw)
-        cells = dict(zip(COLUMNS, message.columns, strict=True)) | {"routing": ""}
+        cells = dict(zip(COLUMNS, message.columns, strict=True)) | {"routing": b""}
         return message._replace(columns=tuple(cells.values()))
 
     over_folds(bench, "Taught at once", corpus, lambda rows: [rows])

@@ -45,7 +45,7 @@ def mbox(raws):
 
 
 def columns(raw):
-    return dict(zip(COLUMNS, parse(raw).columns, strict=True))
+    return dict(zip(COLUMNS, map(bytes.decode, parse(raw).columns), strict=True))
 
 
 def post(raws, label):

@@ -49,6 +49,7 @@ def test_mailboxes_of_the_standard_library_are_recognised(tmp_path, kind):
     "save",
     [
         gzip.compress,
+        lambda data: b"\xef\xbb\xbf" + data,
         lambda data: data.replace(b"\n", b"\r\n"),
         lambda data: data.replace(b"\n>From", b"\nFrom"),
         lambda data: data.replace(b"\n\nFrom someone", b"\nFrom someone"),

@@ -22,7 +22,9 @@ def scores(model):
 
 
 def rows(messages):
-    return [dict(zip(COLUMNS, message.columns, strict=True)) for message in messages]
+    return [
+        dict(zip(COLUMNS, map(bytes.decode, message.columns), strict=True)) for message in messages
+    ]
 
 
 def verdicts(model):

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +17,7 @@ from bayesic.mail.verdicts import HAM_CUTOFF, SPAM_CUTOFF, UNSURE, Cutoffs, Verd
 from bayesic.messages import BayesicError, log
 
 if TYPE_CHECKING:
-    from bayesic.sources.mail.source import MailSource
+    from bayesic.sources.mail.source import Post
 
 app = typer.Typer(
     no_args_is_help=False,
@@ -87,23 +87,16 @@ def forget(
 def _teach(model_path: Path, paths: list[str], labels: list[str]) -> None:
     """With no labels, the messages are forgotten."""
     check_output(model_path, paths)
+    # A slow pipe is read before the lock is taken, so that it keeps no other writer waiting.
+    posts = _posts(paths, labels)
 
     from bayesic.mail.judging import class_sizes, shortfall
     from bayesic.mail.teaching import Outcome, new_model, teach
     from bayesic.model import file
-    from bayesic.sources.mail.source import Post
 
-    def posts() -> Iterator[Post]:
-        with console.progress("Reading mail") as progress:
-            for post in source.posts(labels):
-                yield post
-                progress(post.done)
-
-    # A slow pipe is read before the lock is taken, so that it keeps no other writer waiting.
-    source = _source(paths)
     with file.lock(model_path):
         model = new_model() if labels and not model_path.exists() else file.load(model_path)
-        outcomes = teach(model, posts())
+        outcomes = teach(model, _with_progress(posts, "Reading mail"))
         if any(outcome.is_change for _, outcome in outcomes):
             file.save(model, model_path, locked=True)
     for odd, what in (
@@ -135,7 +128,7 @@ def check(
     Example:
       bayesic mail check --model mail.bayes ~/Maildir > verdicts.csv
     """
-    cutoffs, paths = Cutoffs(spam_cutoff, ham_cutoff), _or_pipe(mail)
+    cutoffs, posts = Cutoffs(spam_cutoff, ham_cutoff), _posts(_or_pipe(mail))
 
     from bayesic.mail.judging import judge, shortfall
     from bayesic.model import file
@@ -145,11 +138,9 @@ def check(
         log.warning("%s", note)
 
     def batches() -> Iterator[list[Any]]:
-        with console.progress("Checking", shown=not sys.stdout.isatty()) as progress:
-            for post in _source(paths).posts():
-                names, shares, _ = zip(*judge(model, post.messages, cutoffs), strict=True)
-                yield [post.paths, names, shares]
-                progress(post.done)
+        for post in _with_progress(posts, "Checking", shown=not sys.stdout.isatty()):
+            names, shares, _ = zip(*judge(model, post.messages, cutoffs), strict=True)
+            yield [post.paths, names, shares]
 
     output.write_columns(["path", "verdict", "p_spam"], batches(), format)
 
@@ -270,8 +261,18 @@ def _or_pipe(paths: list[str] | None) -> list[str]:
     return paths or ["-"]
 
 
-def _source(paths: list[str]) -> "MailSource":
+def _posts(paths: list[str], labels: Sequence[str] = ()) -> Iterator["Post"]:
+    """Parsing starts at once, and goes on while the model and its libraries are loaded."""
+    from bayesic.sources.ahead import put_back
     from bayesic.sources.inputs import Input
     from bayesic.sources.mail.source import MailSource
 
-    return MailSource([Input(path) for path in paths])
+    posts = MailSource([Input(path) for path in paths]).posts(labels)
+    return put_back(first, posts) if (first := next(posts, None)) else posts
+
+
+def _with_progress(posts: Iterator["Post"], doing: str, shown: bool = True) -> Iterator["Post"]:
+    with console.progress(doing, shown) as progress:
+        for post in posts:
+            yield post
+            progress(post.done)

@@ -11,8 +11,7 @@ from bayesic.mail.verdicts import COST_RATIO, UNSURE, Cutoffs, Verdict
 from bayesic.messages import BayesicError
 from bayesic.model.model import Model
 from bayesic.sources.mail.columns import COLUMNS, Message
-from bayesic.sources.mail.source import cells
-from bayesic.sources.table import Table
+from bayesic.sources.mail.source import table
 from bayesic.text.bag import Bag
 
 # Fewer good messages cannot vouch for odds of COST_RATIO to one. Too little spam only lets more in.
@@ -62,7 +61,7 @@ def judge(model: Model, messages: Sequence[Message], cutoffs: Cutoffs) -> list[V
     sizes = class_sizes(model)
     if not all(sizes.values()) or not messages:
         return [UNSURE] * len(messages)
-    scores = model.scores(Table(len(messages), list(cells(messages).values())))
+    scores = model.scores(table(messages))
     verdicts = [cutoffs.verdict(odds) for odds in (scores[:, 1] - scores[:, 0]).tolist()]
     if not _are_enough(sizes):
         return [UNSURE._replace(p_spam=verdict.p_spam) for verdict in verdicts]

@@ -4,10 +4,9 @@ Tuning needs both classes side by side, but people teach one at a time, so the s
 the model. It holds no text: only, for each message, the sorted numbers of its words and pairs.
 """
 
-import heapq
 from collections import Counter
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -22,8 +21,7 @@ from bayesic.model.newton import Trials
 from bayesic.model.statistics import Statistics
 from bayesic.model.tuning import Tuning
 from bayesic.sources.mail.columns import COLUMNS, Message
-from bayesic.sources.mail.source import cells
-from bayesic.sources.table import Table
+from bayesic.sources.mail.source import table
 from bayesic.text.bag import Bag
 
 # Of each class, the messages with the lowest identities: the order of teaching plays no part.
@@ -59,7 +57,7 @@ class Sample:
     def _trim(self, labels: Mapping[bytes, str]) -> None:
         for name in CLASSES:
             held = [known for known in (*self._rows, *self._waiting) if labels[known] == name]
-            for identity in heapq.nlargest(len(held) - SIZE, held):
+            for identity in sorted(held)[SIZE:]:
                 self._rows.pop(identity, None)
                 self._waiting.pop(identity, None)
 
@@ -78,8 +76,7 @@ class Sample:
         messages, self._waiting = list(self._waiting.values()), {}
 
         def encode(span: tuple[int, int]) -> list[Array]:
-            table = Table(span[1] - span[0], list(cells(messages[slice(*span)]).values()))
-            pieces = (new.encode(piece) for _, piece in table.pieces())
+            pieces = (new.encode(piece) for _, piece in table(messages[slice(*span)]).pieces())
             return [row for some in pieces for row in _rows([b for r in some for b in r.bags])]
 
         if messages:
@@ -123,7 +120,7 @@ def _cut(values: Array, offsets: Array) -> list[Array]:
 def _rows(bags: list[Bag]) -> list[Array]:
     sizes = np.array([bag.lengths for bag in bags], np.int32).T
     runs = [_cut(bag.ids, bag.offsets) for bag in bags]
-    for run in (run for table in runs for run in table):
+    for run in chain.from_iterable(runs):
         run.sort()  # in place; the order of the words is not kept
     return [np.concatenate(row) for row in zip(sizes, *runs, strict=True)]
 
@@ -133,4 +130,4 @@ def _bags(rows: list[Array]) -> list[Bag]:
     sizes = np.array([[_TABLES, *row[:_TABLES].tolist()] for row in rows], np.int64)
     runs = Bag(offsets_of(sizes.ravel()), np.concatenate(rows))
     firsts = np.arange(len(rows)) * (1 + _TABLES) + 1
-    return [runs.take(firsts + table) for table in range(_TABLES)]
+    return [runs.take(firsts + i) for i in range(_TABLES)]

@@ -99,6 +99,3 @@ class LabelCleaner:
         if _tidy(chosen) != tidy or (chosen in self.spelling and label.strip(SPACES) != label):
             self.notes.warn(f"The label {quoted(label)} was read as {quoted(chosen)}.")
         return chosen
-
-
-Labels = LabelCleaner  # the name that mail/source.py imports

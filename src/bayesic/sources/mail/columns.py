@@ -1,5 +1,6 @@
 """What of a message is evidence, and which message it is."""
 
+import functools
 import hashlib
 import re
 from collections.abc import Iterable
@@ -7,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from bayesic.sources.mail.decoding import header_text, text, transferred
-from bayesic.sources.mail.mime import MAX_PARTS, Part, read_part, walk
+from bayesic.sources.mail.mime import MAX_PARTS, Format, Part, walk
 from bayesic.sources.markup import text_and_tags
 
 COLUMNS = ("subject", "sender", "body", "links", "routing", "structure")
@@ -27,10 +28,12 @@ _PRESENT = (
     b"content-transfer-encoding content-disposition content-language errors-to list-unsubscribe "
     b"list-post mail-followup-to auto-submitted x-msmail-priority thread-index dkim-signature"
 )
-_KNOWN = frozenset((b"received", *_SENDER, *_ROUTING, *_STYLE, *_PRESENT.split()))
-_MARKS = {name: f"has_{name.decode().replace('-', '_')}" for name in _KNOWN - {b"received"}}
+_MARKS = {
+    name: f"has_{name.decode().replace('-', '_')}"
+    for name in (*_SENDER, *_ROUTING, *_STYLE, *_PRESENT.split())
+}
 
-_QUOTED_FROM = re.compile(rb"\n>+From ")
+_QUOTED_FROM = re.compile(rb"\n>++From ")
 _VERDICT_WORD = re.compile("spam|junk|bulk|unsure")
 _VERDICT = rf"(?:(?:possible|probable|probably|suspected|likely) )?(?:{_VERDICT_WORD.pattern})"
 _TAG = re.compile(
@@ -40,10 +43,8 @@ _TAG = re.compile(
 # A hop's date belongs after a semicolon. Queue ids are dates in disguise.
 _DATE = re.compile(rb" (?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? |\d\d? [A-Z][a-z]{2} |\d\d:\d\d).*")
 _QUEUE_ID = re.compile(rb" id \S+")
-_LOCAL_HOP = re.compile(
-    rb"by |\(|from .{0,100}?[\[(](?:127\.0\.0\.1|(?:IPv6:)?::1)[\])]|.* with LMTP"
-)
-_HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}@)?([\w.%-]{1,100})")
+_LOCAL_HOP = re.compile(rb"by |\(|from .{0,100}?[\[(](?:127\.0\.0\.1|(?:IPv6:)?::1)[\])]")
+_HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}+@|)([\w.%-]{1,100})")
 _SPACED = bytes.maketrans(b".,;:<>()[]@\"'=/-", b" " * 16)
 
 
@@ -51,35 +52,30 @@ class Message(NamedTuple):
     """The identity covers the columns, so what was learned under it can be taken back exactly."""
 
     identity: bytes
-    columns: tuple[str, ...]
+    columns: tuple[bytes, ...]  # in UTF-8
 
 
 def parse(raw: bytes) -> Message:
     """Any bytes are a message. Line ends and mbox quoting make no difference."""
     data = raw.removeprefix(b"\xef\xbb\xbf")
     data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
-    if b">From " in data:  # a search is far quicker than the pattern
-        data = _QUOTED_FROM.sub(b"\nFrom ", b"\n" + data)[1:]
-    top = read_part(data.rstrip(), _KNOWN)
+    top = Part(_QUOTED_FROM.sub(b"\nFrom ", b"\n" + data)[1:].rstrip())
     body, hosts, structure = _content(top)
-    charset = top.charset
-    others = [
-        _untagged(header_text(top.header(b"subject"), charset)),
-        _names(header_text(top.joined(_SENDER), charset).encode(errors="replace")),
-        " ".join(hosts).replace(".", " "),
-        _routing(top),
-        " ".join([*filter(None, map(_MARKS.get, top.headers)), *structure]),
-    ]
-    subject, sender, links, routing, shape = (_tidy(cell, _OTHER_TEXT) for cell in others)
-    columns = subject, sender, body, links, routing, shape
-    digest = hashlib.sha256("\n".join(columns).encode(errors="replace"))
-    for more in (top.header(b"message-id"), top.header(b"date"), top.body.strip()):
-        digest.update(b"\n")
-        digest.update(more)
-    return Message(digest.digest()[:IDENTITY_BYTES], columns)
+    charset = top.format.charset
+    cells = (
+        _tidy(_untagged(header_text(top.header(b"subject"), charset))),
+        _tidy(_names(header_text(top.joined(_SENDER), charset).encode(errors="replace"))),
+        body,
+        _tidy(" ".join(hosts).replace(".", " ")),
+        _tidy(_routing(top)),
+        _tidy(" ".join([*filter(None, map(_MARKS.get, top.headers)), *structure])),
+    )
+    columns = tuple([cell.encode(errors="replace") for cell in cells])
+    told_apart_by = *columns, top.header(b"message-id"), top.header(b"date"), top.body.strip()
+    return Message(hashlib.sha256(b"\n".join(told_apart_by)).digest()[:IDENTITY_BYTES], columns)
 
 
-def _tidy(cell: str, most: int) -> str:
+def _tidy(cell: str, most: int = _OTHER_TEXT) -> str:
     """Padding with spaces must not push text past the limit."""
     return cell.strip() if len(cell) <= most else " ".join(cell.split())[:most]
 
@@ -96,9 +92,9 @@ def _names(value: bytes) -> str:
 
 
 def _routing(top: Part) -> str:
-    hops = top.headers.get(b"received", [])[:50]
+    hops = top.every(b"received")[:50]
     # The last hops stay on the recipient's machine, and a pass through a filter adds to them.
-    while hops and _LOCAL_HOP.match(hops[0]):
+    while hops and (_LOCAL_HOP.match(hops[0]) or b" with LMTP" in hops[0]):
         del hops[0]
     origin = top.header(b"message-id").partition(b"@")[2]
     route = b"\n".join([hop.rpartition(b";")[0] or _DATE.sub(b"", hop) for hop in hops])
@@ -109,23 +105,24 @@ def _content(top: Part) -> tuple[str, Iterable[str], list[str]]:
     """The text that a reader sees, the hosts that it links to, and how it is put together."""
     texts, hosts, room = [], [], _MESSAGE_BYTES
     structure = [_names(top.joined(_STYLE))]
-    for part, is_leaf in islice(walk(top, _KNOWN), MAX_PARTS):
-        structure.append(_described(part))
+    for part, is_leaf in islice(walk(top), MAX_PARTS):
+        form = part.format
+        structure.append(_described(form))
         # A multipart is a leaf if its boundary never appears, or it lies too deep.
-        if is_leaf and part.type.startswith(("text/", "multipart/", "message/rfc822")):
+        if is_leaf and form.type.startswith(("text/", "multipart/", "message/rfc822")):
             sent = part.body[: min(room, _PART_BYTES)]
             room -= len(sent)
-            content = text(transferred(sent, part.encoding), part.charset)
+            content = text(transferred(sent, form.encoding), form.charset)
             hosts += _HOST.findall(content)
-            if part.type == "text/html":
+            if form.type == "text/html":
                 content, tags = text_and_tags(content)
-                structure += (f"html_{tag}" for tag in tags)
+                structure += [f"html_{tag}" for tag in tags]
             texts.append(_tidy(content, _PART_TEXT))
     return " ".join(filter(None, texts))[:_BODY_TEXT], dict.fromkeys(hosts), structure
 
 
-def _described(part: Part) -> str:
-    name = part.parameters.get(b"filename") or part.parameters.get(b"name")
-    extension = "file_" + header_text(name[-200:], "utf-8").rpartition(".")[2][:8] if name else ""
-    words = " ".join(filter(None, (part.type, part.charset, part.encoding, extension)))
+@functools.lru_cache(64)
+def _described(form: Format) -> str:
+    extension = "" if form.name is None else "file_" + form.name.rpartition(".")[2][:8]
+    words = " ".join(filter(None, (form.type, form.charset, form.encoding, extension)))
     return words[:200].replace("/", "_").replace("-", "_")

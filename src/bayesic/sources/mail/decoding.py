@@ -38,7 +38,9 @@ def _codec(charset: str) -> str | None:
 
 def text(data: bytes, charset: str = "") -> str:
     codec = _codec(charset)
-    if codec is None and not data.isascii():
+    if codec in (None, "cp1252") and data.isascii():  # most mail, and far quicker
+        return data.decode()
+    if codec is None:
         import chardet
 
         # An ASCII start says nothing.

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from pathlib import Path
 
@@ -21,6 +22,7 @@ _SEPARATOR = re.compile(
     rb"\nFrom (?=(?:[^\n]{0,300} \d\d?:\d\d[^\n]{0,40}|[- \r]{0,3})\n(?:>From |[!-9;-~]{1,80}:))"
 )
 _SEPARATOR_BYTES = 512
+_MBOX_STARTS = (b"From ", BOM_UTF8 + b"From ")
 _PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 
 
@@ -29,7 +31,7 @@ def looks_like_mail(start: bytes, usual_headers: int = 1) -> bool:
     if not _FIRST_LINE.match(start, 0, _START_BYTES):
         return False
     names = set()
-    for line in _LINE.finditer(start, 3 * start.startswith(b"\xef\xbb\xbf"), _START_BYTES):
+    for line in _LINE.finditer(start, 3 * start.startswith(BOM_UTF8), _START_BYTES):
         if (name := line[1].lower()) in _USUAL_HEADERS:
             names.add(name)
         if len(names) >= usual_headers or line[0] in (b"\n", b"\r\n"):
@@ -89,22 +91,22 @@ def messages_in(path: str, name: str, single: bool) -> Iterator[tuple[bytes, flo
         with explained(name):
             raise
     if is_whole and not data.startswith(_PACKED):
-        return _split(iter([(data, 1.0)]), name, single)
+        return _split([(data, 1.0)], name, single)
     return _split(Input(path).blocks(), name, single)
 
 
 def _split(
-    blocks: Iterator[tuple[bytes | bytearray, float]], name: str, single: bool
+    blocks: Iterable[tuple[bytes | bytearray, float]], name: str, single: bool
 ) -> Iterator[tuple[bytes, float]]:
-    rest = b""
+    rest = bytearray()
     for block, done in blocks:
         start, searched = 0, max(len(rest) - _SEPARATOR_BYTES, 0)
         rest += block
-        if not single and rest.startswith(b"From "):
+        if not single and rest.startswith(_MBOX_STARTS):
             for separator in _SEPARATOR.finditer(rest, searched):
-                yield rest[start : separator.start() + 1], done
+                yield bytes(rest[start : separator.start() + 1]), done
                 start = separator.start() + 1
-        rest = rest[start:]
+        del rest[:start]
         check_row_size(len(rest), name)
     if rest and not rest.isspace():
-        yield rest, 1.0
+        yield bytes(rest), 1.0

@@ -3,76 +3,99 @@
 The `email` package reads every line of every attachment in Python, and nests without limit.
 """
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from bayesic.sources.mail.decoding import header_text
 
 MAX_NESTING = 20
 MAX_PARTS = 200
 _HEAD_BYTES, _HEADER_BYTES, _BODY_BYTES = 1_000_000, 4000, 10_000_000
 
-_FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:(.*+)")
-_STRAY = re.compile(rb"\n(?![!-9;-~]++[ \t]*+:|From )(.++)")
+# On text with many lines, these two patterns are twice as fast as the methods of `bytes`.
+_BLANK_LINE, _FOLD = re.compile(rb"\n\n"), re.compile(rb"\n[ \t]")
+# A line that is no header has an empty name.
+_FIELD = re.compile(rb"\n(?:([!-9;-~]++)[ \t]*+:|(?!From |$))(.*+)")
 _PARAMETER = re.compile(rb';\s*([\w-]+)(\*[*\d]{0,3}|)\s*=\s*(?:"([^"]*)|([^;\s]*))')
 _TYPE = re.compile(rb"[\w.+-]+/[\w.+-]+")
 
 
-@dataclass(slots=True)
+class Format(NamedTuple):
+    """What the Content headers say. `type` is like "text/plain"; `name` is an attachment's."""
+
+    type: str
+    charset: str
+    encoding: str
+    name: str | None
+    boundary: bytes
+
+
+@dataclass(slots=True, init=False)
 class Part:
-    """Names are in lower case and in their order. `type` is like "text/plain"."""
+    """Some data whose lines end in LF. Header names are in lower case and in their order."""
 
     headers: dict[bytes, list[bytes]]
     body: bytes
-    type: str
-    parameters: dict[bytes, bytes]
+    format: Format
+
+    def __init__(self, data: bytes) -> None:
+        if data[:1] == b"\n":
+            head, self.body = b"", data[1:]
+        elif blank := _BLANK_LINE.search(data):
+            head, self.body = data[: blank.start()], data[blank.end() :]
+        else:
+            head, self.body = data, b""
+        self.headers = headers = {}
+        for name, value in _FIELD.findall(b"\n" + _FOLD.sub(b" ", head[:_HEAD_BYTES])):
+            headers.setdefault(name.lower(), []).append(value)
+        if b"" in headers:  # mail readers show text that has no blank line before it
+            self.body = b"\n".join([*headers.pop(b""), self.body])
+        self.format = _format(
+            self.header(b"content-type"),
+            self.header(b"content-disposition"),
+            self.header(b"content-transfer-encoding"),
+        )
 
     def header(self, name: bytes) -> bytes:
-        return self.headers[name][0] if name in self.headers else b""
+        """The first of that name."""
+        return self.headers[name][0].strip()[:_HEADER_BYTES] if name in self.headers else b""
+
+    def every(self, name: bytes) -> list[bytes]:
+        return [value.strip()[:_HEADER_BYTES] for value in self.headers.get(name, ())]
 
     def joined(self, names: tuple[bytes, ...]) -> bytes:
-        return b" ".join([self.headers[name][0] for name in names if name in self.headers])
-
-    @property
-    def charset(self) -> str:
-        return self.parameters.get(b"charset", b"").decode("latin-1")
-
-    @property
-    def encoding(self) -> str:
-        return self.header(b"content-transfer-encoding").lower().decode("latin-1").strip('";')
+        return b" ".join([self.header(name) for name in names if name in self.headers])
 
 
-def read_part(data: bytes, known: frozenset[bytes]) -> Part:
-    """Split data whose lines end in LF. Only the headers in `known` are kept."""
-    head, _, body = (b"", b"", data[1:]) if data[:1] == b"\n" else data.partition(b"\n\n")
-    head = b"\n" + head[:_HEAD_BYTES].replace(b"\n\t", b" ").replace(b"\n ", b" ")
-    headers: dict[bytes, list[bytes]] = {}
-    fields = _FIELD.findall(head)
-    for name, value in fields:
-        if (name := name.lower()) in known:
-            headers.setdefault(name, []).append(value.strip()[:_HEADER_BYTES])
-    # Mail readers show text that has no blank line before it.
-    if head.count(b"\n") > len(fields) + head.startswith(b"\nFrom "):
-        body = b"\n".join([*_STRAY.findall(head), body])
-    content = headers.get(b"content-type", [b""])[0]
-    described = content + b";" + headers.get(b"content-disposition", [b""])[0]
+@functools.lru_cache(64)  # most mail comes in a few formats
+def _format(content: bytes, disposition: bytes, encoding: bytes) -> Format:
     parameters: dict[bytes, bytes] = {}
-    for name, continued, quoted, bare in _PARAMETER.findall(described):
+    for name, continued, quoted, bare in _PARAMETER.findall(content + b";" + disposition):
         if continued or name.lower() not in parameters:  # RFC 2231 sends a long value in pieces
             parameters[name.lower()] = parameters.get(name.lower(), b"") + (quoted or bare)
-    kind = _TYPE.match(content)
-    return Part(headers, body, kind[0].decode().lower() if kind else "text/plain", parameters)
+    kind, name = _TYPE.match(content), parameters.get(b"filename") or parameters.get(b"name")
+    return Format(
+        kind[0].decode().lower() if kind else "text/plain",
+        parameters.get(b"charset", b"").decode("latin-1"),
+        encoding.lower().decode("latin-1").strip('";'),
+        header_text(name[-200:], "utf-8") if name else None,
+        parameters.get(b"boundary", b"").rstrip(),
+    )
 
 
-def walk(part: Part, known: frozenset[bytes], depth: int = 0) -> Iterator[tuple[Part, bool]]:
+def walk(part: Part, depth: int = 0) -> Iterator[tuple[Part, bool]]:
     """The part and those inside it, each with whether it is a leaf."""
     inner: list[bytes] = []
-    if depth < MAX_NESTING and part.type == "message/rfc822":
+    if depth < MAX_NESTING and part.format.type == "message/rfc822":
         inner = [part.body[:_BODY_BYTES]]
-    elif depth < MAX_NESTING and part.type.startswith("multipart/"):
-        inner = _between(part.body[:_BODY_BYTES], part.parameters.get(b"boundary", b"").rstrip())
+    elif depth < MAX_NESTING and part.format.type.startswith("multipart/"):
+        inner = _between(part.body[:_BODY_BYTES], part.format.boundary)
     yield part, not inner
     while inner:
-        yield from walk(read_part(inner.pop(0), known), known, depth + 1)
+        yield from walk(Part(inner.pop(0)), depth + 1)
 
 
 def _between(body: bytes, boundary: bytes) -> list[bytes]:

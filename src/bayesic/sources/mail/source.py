@@ -2,30 +2,45 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from bayesic.arrays import Array
 from bayesic.messages import BayesicError
 from bayesic.sources.arrow import strings
 from bayesic.sources.contract import Chunk, ColumnType, Reading, Request, Source
 from bayesic.sources.inputs import Input
-from bayesic.sources.labels import Labels
+from bayesic.sources.labels import LabelCleaner
 from bayesic.sources.mail.columns import COLUMNS, Message
 from bayesic.sources.mail.mailboxes import is_maildir, looks_like_mail, mail_files, messages_in
 from bayesic.sources.mail.workers import parsed
 from bayesic.sources.raw import Notes, listed
+from bayesic.sources.table import Table
 
 TYPES = dict.fromkeys(COLUMNS, ColumnType("text"))
 BATCH_BYTES = 4 << 20
 
 
+def end_to_end(messages: Sequence[Message]) -> tuple[bytes, Array]:
+    """The text of all cells, column after column, and their offsets in it."""
+    columns = zip(*[message.columns for message in messages], strict=True)
+    texts = list(chain.from_iterable(columns))
+    return b"".join(texts), np.array([0, *accumulate(map(len, texts))], np.int64)
+
+
 def cells(messages: Sequence[Message]) -> dict[str, pa.Array]:
-    n, columns = len(messages), zip(*(message.columns for message in messages), strict=True)
-    end_to_end = strings(chain.from_iterable(columns))
-    return {name: end_to_end.slice(i * n, n) for i, name in enumerate(COLUMNS)}
+    n, (data, offsets) = len(messages), end_to_end(messages)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    every = pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+    return {name: every.slice(i * n, n) for i, name in enumerate(COLUMNS)}
+
+
+def table(messages: Sequence[Message]) -> Table:
+    return Table(len(messages), list(cells(messages).values()))
 
 
 class Post(NamedTuple):
@@ -68,15 +83,15 @@ class MailSource(Source):
             raise BayesicError(
                 f"Mail has no column {listed(absent)}. Its columns are {listed(offered)}."
             )
-        labels = Labels("label", request.classes, False, self.notes)
+        labels = LabelCleaner("label", request.classes, False, self.notes)
 
         def chunk(post: Post) -> Chunk:
             whole = post.chunk()
             written = {**whole.columns, "path": strings(post.paths), "label": whole.labels}
             columns = whole.columns
             if plain:
-                texts = (f"{m.columns[0]}\n{m.columns[2]}" for m in post.messages)
-                columns = {wanted[0]: strings(texts)}
+                texts = (m.columns[0] + b"\n" + m.columns[2] for m in post.messages)
+                columns = {wanted[0]: strings(map(bytes.decode, texts))}
             clean = labels.clean(whole.labels) if request.labelled else None
             kept = {name: written[name] for name in request.keep}
             return Chunk(columns, whole.n_rows, whole.where, clean, kept, post.done)

@@ -10,24 +10,29 @@ import os
 import pickle
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar
 
 from bayesic.messages import BayesicError
-from bayesic.sources.ahead import mapped, one_ahead
 from bayesic.sources.mail.columns import Message, parse
 from bayesic.threads import cores
 
 T = TypeVar("T")
+_AHEAD = 8
 
 
 def parsed(batches: Iterator[tuple[T, list[bytes]]]) -> Iterator[tuple[T, list[Message]]]:
     """Parse each batch's messages, and hand its other half through."""
     first = list(islice(batches, 2))
-    if len(first) < 2 or cores() == 1:
-        for about, raws in chain(first, batches):
+    alone = len(first) < 2 or cores() == 1
+    batches = chain(iter(first), batches)  # which lets go of them once it is past
+    del first
+    if alone:
+        for about, raws in batches:
             yield about, [parse(raw) for raw in raws]
         return
     idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
@@ -48,9 +53,17 @@ def parsed(batches: Iterator[tuple[T, list[bytes]]]) -> Iterator[tuple[T, list[M
         finally:
             idle.put(worker)
 
+    # Batches are read on the caller's thread: another would wait for the interpreter's lock at
+    # every file. So enough of them are sent ahead to last the workers while the caller is busy.
+    pool = ThreadPoolExecutor(len(workers), "bayesic-mail")
+    asked = (pool.submit(ask, batch) for batch in batches)
     try:
-        yield from one_ahead(mapped(ask, chain(first, batches)))
+        waiting = deque(islice(asked, _AHEAD))
+        while waiting:
+            yield waiting.popleft().result()
+            waiting.extend(islice(asked, 1))
     finally:
+        pool.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
             with contextlib.suppress(OSError), worker:
                 worker.kill()
