@@ -4,11 +4,14 @@ import json
 import lzma
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import partial
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bayesic.messages import BayesicError
 from bayesic.sources import read
@@ -38,6 +41,15 @@ def lines(records):
 def test_json_in_small_blocks(load, small_blocks, content):
     got = load(content, "piped")
     assert (got.columns, got.labels) == (COLUMNS, ["a", "b"] * 20)
+
+
+@given(
+    st.lists(st.text('a },{]"\n\\é', min_size=1), min_size=1, max_size=40),
+    st.sampled_from([lines, json.dumps, partial(json.dumps, indent=1, ensure_ascii=False)]),
+)
+def test_what_the_json_module_writes_comes_back(load, small_blocks, texts, write):
+    content = write([{"label": "a", "text": text} for text in texts])
+    assert load(content, "a.json", types={"text": ColumnType("text")}).columns == {"text": texts}
 
 
 @pytest.mark.parametrize("end", ["", "\n"])
@@ -99,6 +111,11 @@ def test_parquet(tmp_path, collect, small_blocks):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(BayesicError, match="damaged"):
         collect(read(path))
+
+
+def test_texts_that_parquet_stores_once_still_come_in_blocks(tmp_path, collect, small_blocks):
+    pq.write_table(pa.table({"text": ["word " * 20] * 60, "label": ["a"] * 60}), tmp_path / "a")
+    assert max(chunk.n_rows for chunk in collect(read(tmp_path / "a")).chunks) <= 3
 
 
 def test_workbook(tmp_path, collect):

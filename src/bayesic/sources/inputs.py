@@ -19,9 +19,11 @@ import numpy as np
 import pyarrow as pa
 
 from bayesic.messages import BayesicError
+from bayesic.sources import limits
 from bayesic.sources.raw import Job
 
-# Several blocks are in flight at once, each with its parsed copy, so this sets the memory used.
+# The first block, on which types are settled. Later ones are a quarter of it, since several are
+# in flight at once, each with its parsed copy.
 BLOCK_BYTES = 8 << 20
 Block = bytes | bytearray
 
@@ -70,7 +72,7 @@ class Input:
                 del block[n_read:]
                 # Ending on a whole line spares most files a copy to join two blocks.
                 block += stream.readline(1 << 16)
-                room = (size or BLOCK_BYTES) if stream.peek(1) else 0
+                room = (size or BLOCK_BYTES // 4) if stream.peek(1) else 0
                 yield block, min(file.tell() / (total + 1), 0.999) if room else 1.0
 
     def start(self) -> bytes:
@@ -117,6 +119,15 @@ class Input:
             f"{self.name}, line {line}: this is not {encoding} text. "
             "Name the file's encoding with --encoding, or save it again as UTF-8."
         )
+
+
+def bytes_to_parse(n_columns: int, unfinished: int = 0) -> int:
+    """The least that is worth parsing at once.
+
+    Each column has a fixed cost, which needs rows to repay it. A row of which there are already
+    `unfinished` bytes is parsed from its start each time, so it waits until it has doubled.
+    """
+    return min(max(n_columns * BLOCK_BYTES // 2048, 2 * unfinished), limits.MAX_ROW_BYTES)
 
 
 def suffix_of(name: str) -> str:

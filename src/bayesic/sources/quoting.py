@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesic.sources.inputs import Block
+from bayesic.sources.inputs import Block, bytes_to_parse
 from bayesic.sources.raw import check_row_size
 
 _INSIDE = rb'"[^"]*+(?:""[^"]*+)*+'
@@ -26,14 +26,24 @@ class Run(NamedTuple):
 def runs(
     name: str, blocks: Iterator[tuple[Block, float]], separator: str, quoted: bool
 ) -> Iterator[Run]:
-    rest: Block = b""
+    rest, least = bytearray(), 0
     for block, done in blocks:
-        block = rest + block if rest else block
-        run, used = _cut(block, separator.encode(), quoted, last=done == 1)
-        rest = block[used:]
-        check_row_size(len(rest) if used else len(block), name)
-        if used or run.broken:
-            yield run._replace(done=done)
+        # A run is a view of its block, so only `rest` can grow in place.
+        if rest or len(block) <= least:
+            rest += block
+            block = rest
+        if done == 1 or len(block) > least:
+            run, used = _cut(block, separator.encode(), quoted, last=done == 1)
+            rest = bytearray(block[used:])
+            check_row_size(len(rest), name)
+            if used or run.broken:
+                yield run._replace(done=done)
+            least = bytes_to_parse(_width(block[: 1 << 18], separator), len(rest))
+
+
+def _width(text: Block, separator: str) -> int:
+    """Roughly how many cells a line has."""
+    return text.count(separator.encode()) // (1 + max(text.count(b"\n"), text.count(b"\r")))
 
 
 def _line_end(block: Block, start: int, stop: int) -> int:

@@ -16,7 +16,7 @@ from bayesic.sources import limits
 from bayesic.sources.ahead import put_back
 from bayesic.sources.arrow import floats, strings, whole
 from bayesic.sources.cells import spelled
-from bayesic.sources.inputs import Block, Input
+from bayesic.sources.inputs import Block, Input, bytes_to_parse
 from bayesic.sources.raw import Job, RawRows, RawTable, check_row_size, check_width, match, quoted
 
 Columns = dict[str, pa.Array]
@@ -70,18 +70,17 @@ class _Reader:
         self.unread = bytearray()
 
     def batches(self) -> Iterator[RawRows]:
-        left_over = 0
+        least = 0
         for block, done in self.blocks:
             self.unread += block
-            # Each try starts a record afresh, so a long one is tried only when it has doubled.
-            if done == 1 or len(self.unread) > 2 * left_over:
+            if done == 1 or len(self.unread) > least:
                 columns, n_rows = self._regular(done == 1) or self._any(done == 1)
                 check_width(len(columns), self.name)
                 if n_rows:
                     yield RawRows(columns, n_rows, self._namer(), done)
                 self.n_records += n_rows
-                left_over = len(self.unread)
-                check_row_size(left_over, self._namer()(0))
+                check_row_size(len(self.unread), self._namer()(0))
+                least = bytes_to_parse(len(columns), len(self.unread))
         if self.in_array:
             raise BayesicError(f"{self.name} is cut short: its array is never closed.")
 
@@ -218,15 +217,12 @@ def _parsed(records: Block, in_array: bool) -> pa.Table:
                     kinds[key] = type(value)
     if not kinds or any(key != key.strip() for key in kinds):
         raise ValueError
-    fields = [(key, _ARROW_TYPES[kind]) for key, kind in kinds.items()]
-    # Arrow reads only objects, so an array is wrapped in one.
-    text = b'{"": [' + records + b"]}\n" if in_array else records
-    schema = pa.schema([("", pa.list_(pa.struct(fields)))] if in_array else fields)
-    table = arrow_json.read_json(
-        pa.BufferReader(text),
-        arrow_json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+    schema = pa.schema({key: _ARROW_TYPES[kind] for key, kind in kinds.items()})
+    if in_array:
+        # A line end is not valid in a string or between items, so a wrong match is an error.
+        records = re.sub(rb"\}\s*,\s*\{", b"}\n{", records)
+    return arrow_json.read_json(
+        pa.BufferReader(records),
+        arrow_json.ReadOptions(use_threads=False, block_size=len(records) + 1),
         arrow_json.ParseOptions(schema, unexpected_field_behavior="error"),
     )
-    if in_array:
-        table = pa.Table.from_arrays(whole(table[0]).values.flatten(), list(kinds))
-    return table
