@@ -37,10 +37,9 @@ class Binned(Numbers):
         names: Sequence[str],
         n_classes: int,
         chosen: bool = True,
-        n_jobs: int | None = None,
     ) -> None:
         n = len(positions)
-        self.chosen, self.n_jobs, self.n_joint = chosen, n_jobs, int(1 < n <= MOST_COLUMNS)
+        self.chosen, self.n_joint = chosen, int(1 < n <= MOST_COLUMNS)
         self.overlap: Overlap | None = None  # it comes from the tuning, as the weights do
         self.blocks = [Buckets(min(_BLOCK, n - j), n_classes, n) for j in range(0, n, _BLOCK)]
         super().__init__(positions, names, n_classes)
@@ -76,6 +75,11 @@ class Binned(Numbers):
         for k, (mine, theirs) in enumerate(zip(self.blocks, other.blocks, strict=True)):
             if (j := mine.lacking(theirs, places)) is not None:
                 raise NeverLearned(f"some numbers of column {self.names[k * _BLOCK + j]!r}")
+
+    @property
+    def shifts(self) -> list[int]:
+        """How many low bits each column's numbers have lost."""
+        return [shift for block in self.blocks for shift in block.shifts.tolist()]
 
     def bins(self) -> Bins:
         with threads.building:
@@ -133,17 +137,25 @@ class Binned(Numbers):
             table += shared
         return table
 
-    def score(self, rows: Array, out: Array, own: Own | None = None) -> None:
-        if own is not None or self.stand_in():
-            return super().score(rows, out, own)
+    def _table(self) -> Array:
         with threads.building:
             if self._evidence is None:
                 self._evidence = self.bin_evidence()
+        return self._evidence  # type: ignore[no-any-return]
+
+    def cells(self, rows: Array) -> Array:
+        if student := self.stand_in():
+            return student.cells(rows)
+        return self._table().take(self.bins().grid.locate(rows), 0)
+
+    def score(self, rows: Array, out: Array, own: Own | None = None) -> None:
+        if own is not None or self.stand_in():
+            return super().score(rows, out, own)
         grid, step = self.bins().grid, max(_BLOCK, (1 << 16) // max(len(rows), 1))
         for first in range(0, rows.shape[1], step):
             cells = grid.locate(rows, slice(first, first + step))
             offsets = np.arange(0, cells.size + 1, cells.shape[1])
-            add_product(Bag(offsets, cells.ravel()), self._evidence, out)
+            add_product(Bag(offsets, cells.ravel()), self._table(), out)
         return None
 
     def needs_refit(self, rows: Array, own: Own) -> Array | None:

@@ -37,7 +37,7 @@ class Categorical(Multinomial):
         out += distinct.take((np.cumsum(seen) - 1).take(keys), 0)
         return None
 
-    def cells(self) -> tuple[list[str], Array, Array]:
+    def counted(self) -> tuple[list[str], Array, Array]:
         """The values, classes and weights of the rows that were counted."""
         features, classes, counts = self.tables[0].cells()
         return self.features.names(0, features), classes, counts

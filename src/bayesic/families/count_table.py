@@ -11,7 +11,7 @@ from bayesic.arrays import Array, offsets_of, with_room
 from bayesic.families.family import Own, State
 from bayesic.kernels import i64, inline, kernel, prefetch, u64
 from bayesic.text.bag import Bag
-from bayesic.text.vocabulary import KeyTable
+from bayesic.text.vocabulary import distinct_numbers
 
 # With more classes, most counts are zero and only the others are kept.
 _DENSE_CLASSES = 4
@@ -110,10 +110,20 @@ class CountTable:
 
     def cells(self, features: Array | None = None) -> tuple[Array, Array, Array]:
         """The features, classes and counts of the cells that are not zero, by feature."""
-        view = self.view(features)
-        filled = np.flatnonzero(view.counts != 0)
-        found = view.entries[filled] if features is None else features[view.entries[filled]]
-        return found, view.classes[filled], view.counts[filled]
+        features = self.features() if features is None else features
+        n = self.offsets(features)[-1] + 1  # memory that stays untouched costs nothing
+        out = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n)
+        n = _filled(self._runs, self._classes, self._counts, self.n_classes, features, *out)
+        return out[0][:n], out[1][:n], out[2][:n]
+
+    def features(self) -> Array:
+        return np.arange(self.n_features, dtype=np.int32)
+
+    def offsets(self, features: Array) -> Array:
+        """Where these features' cells are in a `View` of them."""
+        if self._runs is None:
+            return np.arange(0, (len(features) + 1) * self.n_classes, self.n_classes)
+        return offsets_of(self._runs[features, 1])
 
     def totals(self) -> Array:
         """Each feature's count over all classes."""
@@ -136,25 +146,16 @@ class CountTable:
 
     def holds(self, features: Array, classes: Array, counts: Array) -> Array:
         """For each of some cells, which may repeat: is it here, and at least as large?"""
-        view = self.view(np.unique(features[features >= 0]))
-        index = KeyTable()
-        held = view.features[view.entries].astype(np.int64) * self.n_classes + view.classes
-        index.ids(held.view(np.uint64), grow=True)
-        at = index.ids((features.astype(np.int64) * self.n_classes + classes).view(np.uint64)) + 1
-        enough = np.bincount(at, counts, len(held) + 1) * (1 - ROUNDING) <= np.append(
-            -1, view.counts
-        )
-        return enough[at]  # type: ignore[no-any-return]
+        at = np.empty(len(features), np.int64)
+        _places(self._runs, self._classes, self.n_classes, features, classes, at)
+        found, which = distinct_numbers(at)
+        held = np.where(found < 0, -1.0, self._counts.take(found) if len(self._counts) else 0.0)
+        return (np.bincount(which, counts) * (1 - ROUNDING) <= held).take(which)
 
     def view(self, features: Array | None = None, own: Own | None = None) -> View:
         """The counts of some or all features, each less its amount in `own`."""
-        if features is None:
-            features = np.arange(self.n_features, dtype=np.int32)
-        if self._runs is None:
-            offsets = np.arange(0, (len(features) + 1) * self.n_classes, self.n_classes)
-        else:
-            offsets = offsets_of(self._runs[features, 1])
-        n = offsets[-1]
+        features = self.features() if features is None else features
+        n = (offsets := self.offsets(features))[-1]
         cells = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n)
         view = View(features, np.empty(len(features)), offsets, *cells, own)
         _gather(self._runs, self._classes, self._counts, *(own or _NOTHING), *view[:-1])
@@ -300,6 +301,40 @@ def _run(runs: Array | None, feature: int, width: int) -> tuple[int, int]:
     if runs is None:
         return i64(feature) * width, width
     return i64(runs[u64(feature), 0]), i64(runs[u64(feature), 1])
+
+
+@kernel
+def _filled(
+    runs: Array | None,
+    classes: Array,
+    counts: Array,
+    width: int,
+    features: Array,
+    out_features: Array,
+    out_classes: Array,
+    out_counts: Array,
+) -> int:
+    n = 0
+    for i in range(len(features)):
+        start, size = _run(runs, features[i], width)
+        for k in range(size):
+            out_features[u64(n)], out_counts[u64(n)] = features[i], counts[u64(start + k)]
+            out_classes[u64(n)] = k if runs is None else classes[u64(start + k)]
+            n += counts[u64(start + k)] != 0
+    return n
+
+
+@kernel
+def _places(
+    runs: Array | None, classes: Array, width: int, features: Array, y: Array, out: Array
+) -> None:
+    """Where each feature's cell for its class is, or -1."""
+    for i in range(len(features)):
+        start, size = _run(runs, features[i], width) if features[i] >= 0 else (0, 0)
+        out[i] = start + y[i] if size == width else -1
+        for k in range(start, start + size if size < width else start):
+            if classes[k] == y[i]:
+                out[i] = k
 
 
 @kernel

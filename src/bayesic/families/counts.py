@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,10 +15,11 @@ from bayesic.families.evidence import Evidence, add_evidence
 from bayesic.families.family import Family, NeverLearned, Own, Smoothing, State
 from bayesic.families.features import Features, Rows
 from bayesic.text.bag import Bag
-from bayesic.threads import building
+from bayesic.threads import building, deal
 
 # With no `alpha` given, tuning mixes the evidence under each of these.
 ALPHAS = (1.0, 0.1, 0.01)
+_SLICE = 1 << 16  # cells
 
 
 class Totals(NamedTuple):
@@ -234,10 +236,31 @@ class Counts(Family):
             with building:
                 if order not in cache:
                     cache[order] = (
-                        self.evidence(table.view(), order, self.weights, False),
+                        self._all_evidence(order),
                         self.weighted_per_class(self.totals(), order, self.weights, False),
                     )
         return cache[order]  # type: ignore[no-any-return]
+
+    def _all_evidence(self, order: int) -> Evidence:
+        """Made in slices, since its temporaries take several times its own memory."""
+        table = self.tables[order]
+        if table.n_cells <= _SLICE:
+            return self.evidence(table.view(), order, self.weights, False)
+        offsets = table.offsets(features := table.features())
+        classes = np.empty(0 if table.dense else offsets[-1], np.int32)
+        gain, heads = np.empty(offsets[-1]), np.empty((len(features), 2))
+
+        def fill(span: tuple[int, int]) -> None:
+            part = self.evidence(table.view(features[slice(*span)]), order, self.weights, False)
+            cells = slice(offsets[span[0]], offsets[span[1]])
+            gain[cells], heads[slice(*span)] = part.gain, part.heads
+            if not table.dense:
+                classes[cells] = part.classes
+
+        self.totals()  # before the threads ask for it
+        starts = offsets.searchsorted(np.arange(0, offsets[-1], _SLICE)).tolist()
+        deal(fill, list(pairwise([*starts, len(features)])), table.n_cells, self.n_jobs)
+        return Evidence(None if table.dense else offsets, classes, gain, heads)
 
     def _sum(
         self, rows: Rows, own: Own | None, mixes: Sequence[Array], outs: Any, zeros: bool = False

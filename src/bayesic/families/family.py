@@ -82,6 +82,8 @@ class Family(ABC):
     firmness = 4.0
     # How many signals, the last ones, belong to all columns together.
     n_joint = 0
+    # For work that the family shares out itself.
+    n_jobs: int | None = None
 
     def __init__(self, positions: Sequence[int], names: Sequence[str], n_classes: int) -> None:
         self.positions, self.names, self.n_classes = positions, names, n_classes

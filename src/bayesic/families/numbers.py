@@ -1,5 +1,6 @@
 """What the likelihoods over numeric columns share."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
@@ -23,6 +24,10 @@ class Numbers(Family):
         block = table.numbers(self.positions)
         check_numbers(block, lambda i, j: (table.where(i), self.names[j]), self.counts_only)
         return block
+
+    @abstractmethod
+    def cells(self, rows: Array) -> Array:
+        """Each cell's weighted evidence, shape (n_rows, n_columns, n_classes)."""
 
 
 def check_numbers(

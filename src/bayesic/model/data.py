@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from bayesic.model import inference, matching
 from bayesic.model.labels import Labels, booleans_like, encode_labels, file_labels, spelled
 from bayesic.model.schema import Schema
 from bayesic.model.settings import TEXT_KINDS, Settings
+from bayesic.sources.ahead import put_back
 from bayesic.sources.contract import Chunk, ColumnType, Reading, Request, Source
 from bayesic.sources.frames import Frame, arrow_cells, frame
 from bayesic.sources.table import Table
@@ -65,7 +65,7 @@ class Data:
             table = _chunk_table(first, names)
             columns = inference.infer_columns(table, names, types, settings, True, from_file=True)
             schema = Schema(columns, True, reading.label)
-            return schema, self._from_chunks(chain([first], reading.chunks), schema, True)
+            return schema, self._from_chunks(put_back(first, reading.chunks), schema, True)
         as_rows = settings.columns is not None and settings.columns not in TEXT_KINDS
         rows, labels, label = self._split(frame(self.X, as_rows), None)
         if not rows.n_rows:

@@ -56,9 +56,13 @@ class Sample:
         affordable = 2 * _MOST_BYTES * table.n_rows // (table.text_size() + 1)
         return max(min(MOST_ROWS, affordable, 20_000_000 * table.n_rows // (table.size() + 1)), 100)
 
+    def hashes(self, table: Table, classes: Array, y: Array) -> tuple[Array, Array]:
+        """Each labelled row's hash, and roughly how many cells and words it has."""
+        start = _label_hashes(classes).take(y) + np.uint64(self.seed)
+        return _row_hashes(table, self.schema, start)
+
     def add(self, table: Table, classes: Array, y: Array, weight: Array) -> None:
-        labels = _label_hashes(classes)
-        hashes, widths = _row_hashes(table, self.schema, labels.take(y) + np.uint64(self.seed))
+        labels, (hashes, widths) = _label_hashes(classes), self.hashes(table, classes, y)
         limits = [self._limits.get(label, 2**64 - 1) for label in labels.tolist()]
         kept = np.flatnonzero(hashes <= np.array(limits, np.uint64).take(y))
         if len(kept):

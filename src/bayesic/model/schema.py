@@ -76,8 +76,8 @@ class Schema:
     def all_numbers(self) -> bool:
         return all(self.columns[i].type.cells in ("number", "date") for i in self.used)
 
-    def families(self, settings: Settings, n_classes: int) -> list[Family]:
-        """Empty families: one for each text or category column, one for each kind of numbers."""
+    @cached_property
+    def _blocks(self) -> list[list[int]]:
         blocks: dict[Any, list[int]] = {}
         for position in self.used:
             column = self.columns[position]
@@ -85,7 +85,14 @@ class Schema:
             alone = column.late or column.is_text or column.kind in ("categorical", "bernoulli")
             key = position if alone else (column.kind, column.kind == "binned" and column.chosen)
             blocks.setdefault(key, []).append(position)
-        return [self._family(positions, settings, n_classes) for positions in blocks.values()]
+        return list(blocks.values())
+
+    def families(self, settings: Settings, n_classes: int) -> list[Family]:
+        """Empty families: one for each text or category column, one for each kind of numbers."""
+        families = [self._family(positions, settings, n_classes) for positions in self._blocks]
+        for family in families:
+            family.n_jobs = settings.n_jobs
+        return families
 
     def _family(self, positions: list[int], settings: Settings, n_classes: int) -> Family:
         column, names = self.columns[positions[0]], [self.names[i] for i in positions]
@@ -97,7 +104,7 @@ class Schema:
         if kind == "poisson":
             return Poisson(*basics, alpha)
         if kind == "binned":
-            return Binned(*basics, column.chosen, settings.n_jobs)
+            return Binned(*basics, column.chosen)
         if kind == "categorical":
             categories = Categories(column.any_case, count_missing=tunes_alpha)
             return (TunedCategorical if tunes_alpha else Categorical)(*basics, categories, (alpha,))

@@ -104,7 +104,7 @@ class Statistics:
         for family in self.families if self.n_rows < _SURE_OF_KINDS else ():
             column = self.schema.columns[family.positions[0]]
             if isinstance(family, Categorical) and not column.chosen:
-                values, _, counts = family.cells()
+                values, _, counts = family.counted()
                 times = np.ceil(counts.clip(0, _SURE_OF_KINDS)).astype(int)
                 found[column.name] = [v for v in np.array(values, object).repeat(times) if v]
         return found
@@ -122,7 +122,7 @@ class Statistics:
                 continue
             cells, weight = np.full(len(y), np.nan), self.class_weights
             if isinstance(old, Categorical) and not self.schema.columns[first].empty:
-                values, y, weight = old.cells()
+                values, y, weight = old.counted()
                 cells = arrow_strings([value or None for value in values])
             family.add(family.encode(Table(len(y), [cells] * schema.width), grow=True), y, weight)
         return wide

@@ -47,7 +47,7 @@ def _key(label: str) -> str:
     return key[:-1] if re.search(r"\w\.$", key) else key
 
 
-class Labels:
+class LabelCleaner:
     """Gives each class one spelling, through all the chunks of a pass."""
 
     def __init__(self, name: str, classes: Sequence[str], guessed: bool, notes: Notes) -> None:

@@ -61,8 +61,10 @@ class NGrams:
         return tokens, offsets
 
     def encode(self, texts: Any, grow: bool) -> list[Bag]:
+        return self.bags(*self.tokens(texts), grow)
+
+    def bags(self, tokens: Strings, offsets: Array, grow: bool) -> list[Bag]:
         """One bag for each length, with an entry for each token: the run that ends there."""
-        tokens, offsets = self.tokens(texts)
         words = ids = self.words.ids(tokens, grow)
         bags = [Bag(offsets, words)]
         for table in self.runs:

@@ -80,7 +80,7 @@ def _of_numbers(model: Model, family: Family, shares: Array) -> Array:
     for c in classes:
         points = mean[c] + nodes[:, None] * np.sqrt(scatter[c] / n[c].clip(1e-300))
         points = points.clip(0) if moments.counts_only else points
-        evidence = terms.cell_evidence(moments, points)
+        evidence = moments.cells(points)
         if model.settings.alpha == 0:
             evidence -= _PER_ZERO * terms.cell_zeros(moments, points)
         gains += scale[c] * n[c] * (weights / weights.sum() @ _lifts(evidence, shares)[..., c])
