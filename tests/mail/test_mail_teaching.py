@@ -47,6 +47,14 @@ def test_moving_equals_teaching_it_right_the_first_time(trained):
     np.testing.assert_allclose(scores(moved), scores(right))
 
 
+def test_many_posts_are_taken_back_like_one(trained):
+    apart, together, raws = file.load(trained), file.load(trained), letters("ham", 40)
+    teach(apart, [post([raw], "spam") for raw in raws])
+    lesson(together, raws, "spam")
+    assert class_sizes(apart) == {"ham": 80, "spam": 100}
+    np.testing.assert_allclose(scores(apart), scores(together), rtol=1e-6)
+
+
 def test_forgetting_leaves_no_trace(trained, model_path):
     model, raw = file.load(trained), letter("ham", 500)
     lesson(model, [raw], "ham")

@@ -6,8 +6,8 @@ from bayesic.mail.verdicts import REQUIRED, Verdict
 
 # What has to stay first: a byte-order mark, an mbox's separator, and indented lines, which would
 # otherwise continue our last header.
-_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).*\n)?(?:[ \t].*\n)*+")
-_BLANK_LINE = re.compile(rb"\n\r?\n")
+_OPENING = rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).*\n)?(?:[ \t].*\n)*+"
+_TOP = re.compile(rb"(%b)((?:(?!\r?\n).++\n?)*+)" % _OPENING)
 # A lone CR ends a forged header too, or a message with no LF in it would vanish whole.
 _FORGED = re.compile(
     rb"(?im)^(?:X-Spam-(?:Flag|Status)[ \t]*:(?:[^\r\n]*+(?:\r*+\n|\r++)[ \t])*+"
@@ -18,21 +18,19 @@ _STATUS = {"spam": "Yes", "ham": "No", "unsure": "Unsure"}
 
 def marked(raw: bytes, verdict: Verdict) -> bytes:
     """The message with our two headers on top, in the place of any that it had."""
-    opening = _OPENING.match(raw)
-    start = opening.end() if opening else 0
-    rest = raw[start:]
-    blank = _BLANK_LINE.search(b"\n" + rest)
-    end = blank.start() if blank else len(rest)
-    head = rest[:end]
+    top = _TOP.match(raw)
+    assert top  # both parts may be empty
+    opening, head = top.groups()
+    # An mbox separator may end in LF on top of mail in CRLF, so the line after it decides.
+    line = raw[len(opening) : raw.find(b"\n", len(opening)) + 1]
+    newline = "\r\n" if line.endswith(b"\r\n") else "\n"
     if b"x-spam-" in head.lower():  # far quicker than the pattern
         head = _FORGED.sub(b"", head)
-    # An mbox separator may end in LF on top of mail in CRLF, so the line after it decides.
-    newline = "\r\n" if rest[: rest.find(b"\n") + 1].endswith(b"\r\n") else "\n"
     ours = (
         f"X-Spam-Flag: {'YES' if verdict.name == 'spam' else 'NO'}{newline}"
         f"X-Spam-Status: {status(verdict)}{newline}"
     )
-    return b"".join([raw[:start], ours.encode(), head, rest[end:]])
+    return b"".join([opening, ours.encode(), head, memoryview(raw)[top.end() :]])
 
 
 def status(verdict: Verdict) -> str:

@@ -21,6 +21,8 @@ from bayesic.threads import cores
 FORGET = ""
 # The model is tuned again once this share of a class has come or gone.
 _STALE = 0.1
+# Taking back is paid for by the different word, and posts share most of theirs.
+_POSTS_TAKEN_BACK = 16
 
 
 class Outcome(Enum):
@@ -51,55 +53,80 @@ def teach(model: Model, posts: Iterable[Post]) -> list[tuple[str, Outcome]]:
 
     Of several copies of a message the first decides. After an error the model must be dropped.
     """
-    ledger, sample = Ledger(model.extras), Sample(model.extras)
-    if len(ledger.labels) != sum(class_sizes(model).values()):
-        raise BayesicError(
-            "This model holds messages that bayesic mail learn did not teach it, so it cannot tell "
-            "which it has learned. Give mail learn a new file name."
-        )
-    seen: dict[bytes, str] = {}
-    outcomes: list[tuple[str, Outcome]] = []
-    old = None if model.is_empty else model.statistics
-
-    def additions() -> Iterator[Post]:
-        for post in posts:
-            added, removed = {}, {}
-            for row, (message, label) in enumerate(zip(post.messages, post.labels, strict=True)):
-                before = ledger.labels.get(message.identity, FORGET)
-                agrees = seen.setdefault(message.identity, label) == label
-                outcome = _outcome(before, label) if agrees else Outcome.CONFLICT
-                outcomes.append((post.paths[row], outcome))
-                if before and outcome.is_change:
-                    ledger.remove(message.identity)
-                    sample.remove(message.identity)
-                    removed[row] = before
-                if label and outcome.is_change:
-                    ledger.add(message.identity, label)
-                    sample.add(message, ledger.labels)
-                    added[row] = label
-            if removed:
-                model.forget(Data(_Posts([_relabelled(post, removed)])))
-            if added:
-                yield _relabelled(post, added)
-
-    batches = Data(_Posts(additions())).labelled(model.schema)
+    course = _Course(model)
+    batches = Data(_Posts(course.additions(posts))).labelled(model.schema)
     # Parsing keeps at least half of the cores busy.
     settings = replace(model.settings, n_jobs=max(cores() // 2, 1))
     if counted := tally(batches, model.schema, settings, sampled=False):
         model.finish(counted)
-    sizes = class_sizes(model)
-    # People teach more spam than ham because it is at hand. That must not count against a message.
-    model.settings.class_prior = "uniform" if sizes["spam"] > sizes["ham"] else None
-    if not model.is_empty:
-        # Saving would drop forgotten words and renumber the others, unknown to the sample.
-        forgot = any(outcome is Outcome.FORGOTTEN for _, outcome in outcomes)
-        model.adopt(model.statistics.copy() if forgot else model.statistics)
-        sample.settle(old, model.statistics, ledger.labels)
-    if all(sizes.values()) and any(ledger.changes[name] > _STALE * sizes[name] for name in CLASSES):
-        sample.tune(model, ledger.labels)
-        ledger.changes = dict.fromkeys(CLASSES, 0)
-    model.extras = ledger.state() | sample.state()
-    return outcomes
+    course.settle()
+    return course.outcomes
+
+
+class _Course:
+    """Keeps a model's ledger and sample in step with its counts, for one call of `teach`."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.ledger, self.sample = model, Ledger(model.extras), Sample(model.extras)
+        if len(self.ledger.labels) != sum(class_sizes(model).values()):
+            raise BayesicError(
+                "This model holds messages that bayesic mail learn did not teach it, so it cannot "
+                "tell which it has learned. Give mail learn a new file name."
+            )
+        self.outcomes: list[tuple[str, Outcome]] = []
+        self._seen: dict[bytes, str] = {}
+        self._old = None if model.is_empty else model.statistics
+
+    def additions(self, posts: Iterable[Post]) -> Iterator[Post]:
+        """The messages to count. Those that leave a class are taken back on the way."""
+        leaving: list[Post] = []
+        for post in posts:
+            added, removed = self._record(post)
+            if added:
+                yield _relabelled(post, added)
+            if removed:
+                leaving.append(_relabelled(post, removed))
+            if len(leaving) == _POSTS_TAKEN_BACK:
+                self.model.forget(Data(_Posts(leaving)))
+                leaving = []
+        if leaving:
+            self.model.forget(Data(_Posts(leaving)))
+
+    def _record(self, post: Post) -> tuple[dict[int, str], dict[int, str]]:
+        """The rows that join a class, and the rows that leave one, each with that class."""
+        added, removed = {}, {}
+        for row, (message, label) in enumerate(zip(post.messages, post.labels, strict=True)):
+            before = self.ledger.labels.get(message.identity, FORGET)
+            agrees = self._seen.setdefault(message.identity, label) == label
+            outcome = _outcome(before, label) if agrees else Outcome.CONFLICT
+            self.outcomes.append((post.paths[row], outcome))
+            if not outcome.is_change:
+                continue
+            if before:
+                self.ledger.remove(message.identity)
+                self.sample.remove(message.identity)
+                removed[row] = before
+            if label:
+                self.ledger.add(message.identity, label)
+                self.sample.add(message, self.ledger.labels)
+                added[row] = label
+        return added, removed
+
+    def settle(self) -> None:
+        """Once all is counted, set the prior, tune if it is due, and store the records."""
+        model, ledger, sizes = self.model, self.ledger, class_sizes(self.model)
+        # People teach more spam than ham because it is at hand. That must not weigh on a verdict.
+        model.settings.class_prior = "uniform" if sizes["spam"] > sizes["ham"] else None
+        if not model.is_empty:
+            # Saving would drop forgotten words and renumber the others, unknown to the sample.
+            forgot = Outcome.FORGOTTEN in (outcome for _, outcome in self.outcomes)
+            model.adopt(model.statistics.copy() if forgot else model.statistics)
+            self.sample.settle(self._old, model.statistics, ledger.labels)
+        is_stale = any(ledger.changes[name] > _STALE * sizes[name] for name in CLASSES)
+        if is_stale and all(sizes.values()):
+            self.sample.tune(model, ledger.labels)
+            ledger.changes = dict.fromkeys(CLASSES, 0)
+        model.extras = ledger.state() | self.sample.state()
 
 
 def _outcome(before: str, label: str) -> Outcome:

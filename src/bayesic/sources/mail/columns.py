@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
@@ -57,9 +58,7 @@ class Message(NamedTuple):
 
 def parse(raw: bytes) -> Message:
     """Any bytes are a message. Line ends and mbox quoting make no difference."""
-    data = raw.removeprefix(b"\xef\xbb\xbf")
-    data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
-    top = Part(_QUOTED_FROM.sub(b"\nFrom ", b"\n" + data)[1:].rstrip())
+    top = Part(_as_sent(raw))
     body, hosts, structure = _content(top)
     charset = top.format.charset
     cells = (
@@ -71,8 +70,20 @@ def parse(raw: bytes) -> Message:
         _tidy(" ".join([*filter(None, map(_MARKS.get, top.headers)), *structure])),
     )
     columns = tuple([cell.encode(errors="replace") for cell in cells])
-    told_apart_by = *columns, top.header(b"message-id"), top.header(b"date"), top.body.strip()
-    return Message(hashlib.sha256(b"\n".join(told_apart_by)).digest()[:IDENTITY_BYTES], columns)
+    marks = top.header(b"message-id"), top.header(b"date")
+    digest = hashlib.sha256(b"\n".join([*columns, *marks, b""]))
+    digest.update(top.body.strip())
+    return Message(digest.digest()[:IDENTITY_BYTES], columns)
+
+
+def _as_sent(raw: bytes) -> bytes:
+    """Without what saving it in a file may have added."""
+    data = raw.removeprefix(BOM_UTF8)
+    if b"\r" in data:  # far quicker than looking for both bytes
+        data = data.replace(b"\r\n", b"\n")
+    if (unquoted := data.lstrip(b">")).startswith(b"From "):
+        data = unquoted
+    return _QUOTED_FROM.sub(b"\nFrom ", data).rstrip()
 
 
 def _tidy(cell: str, most: int = _OTHER_TEXT) -> str:

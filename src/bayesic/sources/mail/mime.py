@@ -48,11 +48,11 @@ class Part:
             head, self.body = data[: blank.start()], data[blank.end() :]
         else:
             head, self.body = data, b""
-        self.headers = headers = {}
+        self.headers = {}
         for name, value in _FIELD.findall(b"\n" + _FOLD.sub(b" ", head[:_HEAD_BYTES])):
-            headers.setdefault(name.lower(), []).append(value)
-        if b"" in headers:  # mail readers show text that has no blank line before it
-            self.body = b"\n".join([*headers.pop(b""), self.body])
+            self.headers.setdefault(name.lower(), []).append(value)
+        if b"" in self.headers:  # mail readers show text that has no blank line before it
+            self.body = b"\n".join([*self.headers.pop(b""), self.body])
         self.format = _format(
             self.header(b"content-type"),
             self.header(b"content-disposition"),
