@@ -235,6 +235,14 @@ def test_a_class_of_one_row_is_a_counted_mistake(method, options, caplog):
     assert "1 prediction could not be right" in caplog.text
 
 
+def test_a_mistake_shows_its_dates_as_dates():
+    X = pd.DataFrame({"day": pd.date_range("2024-02-01", periods=30), "size": np.nan})
+    y = np.arange(30) < 15
+    y[0] = False
+    worst = evaluate(NaiveBayes(textbook=True), X, y, method="loo").mistakes[0]
+    assert worst.row == 0 and worst.cells == {"day": "2024-02-01", "size": None}
+
+
 def test_rows_without_labels_keep_their_numbers():
     texts, labels = ["a b", "a", "c", "c d", "d"], ["x", "x", None, "y", "y"]
     found = evaluate(NaiveBayes(), texts, labels).predictions

@@ -154,8 +154,12 @@ class Refitting:
 class Training(Data):
     """A split's training rows, as a model takes them."""
 
+    def __init__(self, rows: StoredRows, times: Array) -> None:
+        super().__init__(None)
+        self._rows, self._times = rows, times
+
     def labelled(self, schema: Schema, classes: Array | None = None) -> Iterator[Batch]:
-        for batch in _training(self.X, self.y):
+        for batch in _training(self._rows, self._times):
             seen, y = np.unique(batch.y, return_inverse=True)
             yield replace(batch, classes=batch.classes[seen], y=y.astype(np.int32))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +18,9 @@ from bayesic.evaluation.predictions import Scored, joined
 from bayesic.model.explain.explanation import Explanation, Explanations
 from bayesic.model.explain.inspection import Inspection, inspect
 from bayesic.model.explain.sheets import Sheet, Shown, plain
+from bayesic.model.explain.terms import date_of
 from bayesic.model.schema import Schema
-from bayesic.sources.table import Table
+from bayesic.sources.table import Table, is_missing
 
 # Curves need all their predictions sorted at once. Beyond this many probabilities, they get a
 # random sample.
@@ -80,15 +81,12 @@ class Evaluation(Shown):
     @cached_property
     def confusions(self) -> Array:
         """The cells of `confusion_matrix` that are not zero: rows of label, prediction, count."""
-        n, cells = len(self.classes), np.zeros(0, np.int64)
-        counts: Array = np.zeros(0)
+        n, counts = len(self.classes), Counter[int]()
         for part in self._log:
-            found, times = np.unique(
-                part.y.astype(np.int64) * n + part.predicted, return_counts=True
-            )
-            cells, which = np.unique(np.append(cells, found), return_inverse=True)
-            counts = np.bincount(which, np.append(counts, times))
-        return np.column_stack([*np.divmod(cells, n), counts.astype(np.int64)])
+            cells, times = np.unique(part.y * np.int64(n) + part.predicted, return_counts=True)
+            counts.update(dict(zip(cells.tolist(), times.tolist(), strict=True)))
+        cells, times = np.array(sorted(counts.items())).T
+        return np.column_stack([*np.divmod(cells, n), times])
 
     @property
     def confusion_matrix(self) -> Array:
@@ -217,16 +215,17 @@ class Evaluation(Shown):
         return [
             Mistake(
                 int(worst.position[i]),
-                rows.where(block, row),
+                rows.where(int(worst.block[i]), int(worst.row[i])),
                 names[worst.y[i]],
                 names[worst.predicted[i]],
                 float(worst.confidence[i]),
-                _cells(rows.tables[block].slice(row, row + 1), rows.schema),
+                _cells(self._mistaken_row(i), rows.schema),
             )
-            for i, (block, row) in enumerate(
-                zip(worst.block.tolist(), worst.row.tolist(), strict=True)
-            )
+            for i in range(len(worst.y))
         ]
+
+    def _mistaken_row(self, i: int) -> Table:
+        return self._method.rows.tables[self._worst.block[i]].take(self._worst.row[i : i + 1])
 
     def explain_mistakes(self) -> list[Explanation]:
         """The evidence behind each of `mistakes`, from the model that made it without that row."""
@@ -240,8 +239,7 @@ class Evaluation(Shown):
         for key, mistakes in by_model.items():
             model = method.model_without(*key)
             for i in mistakes:
-                table = rows.tables[worst.block[i]].take(worst.row[i : i + 1])
-                found[i] = Explanations(model, [table])[0]
+                found[i] = Explanations(model, [self._mistaken_row(i)])[0]
                 found[i].row = int(worst.position[i])
         return [found[i] for i in sorted(found)]
 
@@ -279,7 +277,9 @@ class Evaluation(Shown):
 
 
 def _cells(row: Table, schema: Schema) -> dict[str, Any]:
-    if schema.sparse_width:
-        return {}
-    cells = {schema.names[i]: row.cells(i).tolist()[0] for i in schema.used}
-    return {name: None if cell != cell else cell for name, cell in cells.items()}
+    cells: dict[str, Any] = {}
+    for position in () if schema.sparse_width else schema.used:
+        column, (cell,) = schema.columns[position], row.cells(position).tolist()
+        is_date = column.type.cells == "date"
+        cells[column.name] = None if is_missing(cell) else date_of(cell) if is_date else cell
+    return cells

@@ -22,7 +22,9 @@ from bayesic.model.statistics import Encoded, Statistics
 from bayesic.sources.table import Table
 from bayesic.text.bag import Bag
 
-_CELLS_IN_A_BLOCK, _TEXT_IN_A_BLOCK, _FEWEST_ROWS = 1 << 20, 1 << 22, 8192
+_CELLS_IN_A_BLOCK, _FEWEST_ROWS = 1 << 20, 8192
+# Whatever its rows, a block has at most so many bytes of text, and rows times classes.
+_TEXT_IN_A_BLOCK, _SCORES_IN_A_BLOCK = 1 << 22, 1 << 23
 
 
 class Block(NamedTuple):
@@ -55,7 +57,7 @@ class StoredRows:
             self.classes = labels.united(self.classes, batch.classes)
             positions = n_read + (np.arange(batch.n_read) if batch.rows is None else batch.rows)
             n_read += batch.n_read
-            for start, piece in _pieces(batch.table, schema):
+            for start, piece in _pieces(batch.table, schema, len(self.classes)):
                 part = slice(start, start + piece.n_rows)
                 found.append((batch.classes, batch.y[part], positions[part]), 12 * piece.n_rows)
                 self._places.append((batch.table.where, start))
@@ -125,9 +127,10 @@ def _taken(part: Any, rows: Array) -> Any:
     return take(part, rows)
 
 
-def _pieces(table: Table, schema: Schema) -> Iterator[tuple[int, Table]]:
+def _pieces(table: Table, schema: Schema, n_classes: int) -> Iterator[tuple[int, Table]]:
     """Each split visits each family in each block, so blocks are large."""
     n, step = table.n_rows, max(_CELLS_IN_A_BLOCK // len(schema.columns), _FEWEST_ROWS)
+    step = min(step, _SCORES_IN_A_BLOCK // max(n_classes, 1))
     if table.sparse or any(column.is_text for column in schema.columns):
         step = min(step, _TEXT_IN_A_BLOCK * n // (table.text_size() + 1) + 1)
     return ((start, table.slice(start, min(start + step, n))) for start in range(0, n, step))

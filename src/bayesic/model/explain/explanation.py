@@ -157,11 +157,13 @@ class Explanations(Sequence[Explanation], Shown):
 
 def _pieces(model: Model, table: Table) -> list[Table]:
     """Blocks whose terms, with a number for each class, take some megabytes."""
-    n_terms, columns = 2 + len(model.schema.columns), model.schema.columns
-    if table.n_rows > 1:
-        texts = [cells for cells, c in zip(table.columns, columns, strict=False) if c.is_text]
-        # A byte of text counts for several terms, since finding its words takes memory too.
-        n_terms += 2 * Table(table.n_rows, texts, table.matrix).text_size() // table.n_rows
+    if table.n_rows < 2:
+        return [table] * table.n_rows
+    columns = model.schema.columns
+    texts = [cells for cells, c in zip(table.columns, columns, strict=False) if c.is_text]
+    # A byte of text counts for two terms, since finding its words takes memory too.
+    n_bytes = Table(table.n_rows, texts, table.matrix).text_size()
+    n_terms = 2 + len(columns) + 2 * n_bytes // table.n_rows
     return [piece for _, piece in table.pieces(n_terms * max(len(model.classes), 16))]
 
 
