@@ -117,6 +117,13 @@ def test_typed_and_piped_rows_equal_a_file(cli, monkeypatch):
     assert cli("predict", "m").out == expected
 
 
+def test_typed_values_follow_the_options_for_reading(cli):
+    days = [["day", "label"], *([f"2024-0{1 + i % 2}-0{2 - i % 2}", "ab"[i % 2]] for i in range(8))]
+    cli("train", write("days.csv", days), "--textbook", "-o", "m")
+    for option, label in (("--month-first", "a"), ("--day-first", "b")):
+        assert rows(cli("predict", "m", "--set", "day=1/2/2024", option))[1][0] == label
+
+
 def test_kept_columns_come_first_as_written(cli):
     cli("train", POSTS, "-o", "m")
     table = [["id", "text", "prediction"], ["007", "stupid", "x"], ["008", "", "y"]]

@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesic.messages import BayesicError
-from bayesic.sources import limits, typed
+from bayesic.sources import limits
 from bayesic.sources.column_types import parse_strings
 from bayesic.sources.contract import ColumnType
+from bayesic.sources.files import TypedSource
 from bayesic.sources.labels import check_labels
+from bayesic.sources.raw import Options
 
 
 def table(cells, separator="\t"):
@@ -146,10 +148,10 @@ def test_the_wrong_label_column(load, caplog):
 
 def test_typed_values(collect):
     types = {"age": ColumnType("number"), "day": ColumnType("date"), "job": ColumnType("string")}
-    got = collect(typed({"AGE": " 1,5", "job": "nurse"}), types=types, closed=True)
+    got = collect(TypedSource({"AGE": " 1,5", "job": "nurse"}, Options()), types=types, closed=True)
     assert got.columns == {"age": [1.5], "day": [None], "job": ["nurse"]}
     with pytest.raises(BayesicError, match="Its columns are 'age', 'day', 'job'"):
-        collect(typed({"aeg": "1"}), types=types, closed=True)
+        collect(TypedSource({"aeg": "1"}, Options()), types=types, closed=True)
 
 
 def test_strings_in_memory():

@@ -27,6 +27,7 @@ CLEAN = """size,city,kind
 SIZES = [1.5, 2.25, 3, 4.5, 5, 6.5]
 CITIES = ["Zürich", "Köln", "Zürich", "Köln", "München", "München"]
 BODY = CLEAN.partition("\n")[2]
+RULED = CLEAN.replace("kind\n", "kind\n---:,---,---\n")
 TEXT = {"text": ColumnType("text")}
 MIXED = {"size": ColumnType("number"), "city": ColumnType("string")}
 
@@ -49,6 +50,7 @@ FORMS = {
     "empty rows": CLEAN.replace("b\n", "b\n\n  \n") + ",,\n,,\n",
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "fence": f"```csv\n{CLEAN}```\n",
+    "markdown": "".join(f"| {line.replace(',', ' | ')} |\n" for line in RULED.splitlines()),
     "repeated header": CLEAN.replace("3,Z", "size,city,kind\n3,Z"),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
     **{module.__name__: module.compress(CLEAN.encode()) for module in (gzip, bz2, lzma)},
@@ -122,7 +124,7 @@ def test_an_accent_after_many_ascii_blocks(load, small_blocks):
         ('text,label\nfine,a\n"never closed,b\nlost,a\n', "row 3: a cell opens with"),
         ('text,label\n"never closed,b\n"next",a\n', "row 2: a cell opens with"),
         ("text,label\nfine,a\nfine,a\nhello, world,b\n", "row 4 has 'b' in column 3"),
-        ((CLEAN + BODY * 3000).encode() + b"7,K\xf6ln,a\n", "line 18008: this is not utf-8"),
+        ((CLEAN + BODY * 40).encode() + b"7,K\xf6ln,a\n", "line 248: this is not utf-8"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) + bytes(99), "is not text"),
         ("just one column\nof some words\n", "only the column"),
@@ -160,6 +162,11 @@ def test_a_short_row_is_noted(load, caplog):
 )
 def test_column_names(load, content, names):
     assert list(load(content).columns) == names
+
+
+def test_of_a_text_and_one_other_column_the_other_is_the_label(load):
+    rows = "".join(f"{'ab'[i % 2]},some words about thing {i}\n" for i in range(30))
+    assert load("mood,review\n" + rows).label == "mood"
 
 
 def test_options_overrule_inference(load):

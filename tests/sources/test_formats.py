@@ -55,7 +55,10 @@ def test_what_the_json_module_writes_comes_back(load, small_blocks, texts, write
 @pytest.mark.parametrize("end", ["", "\n"])
 def test_records_wrapped_in_an_object(load, end):
     by_column = {key: [record[key] for record in RECORDS] for key in RECORDS[0]}
-    for wrapped in ({"count": 40, "data": RECORDS}, by_column):
+    numbered = {key: dict(enumerate(cells)) for key, cells in by_column.items()}
+    split = {"columns": list(by_column), "data": [list(record.values()) for record in RECORDS]}
+    by_id = {f"id{i}": record for i, record in enumerate(RECORDS)}
+    for wrapped in ({"count": 40, "data": RECORDS}, by_column, numbered, split, by_id):
         assert load(json.dumps(wrapped) + end, "a.json").columns == COLUMNS
 
 
@@ -170,6 +173,9 @@ def test_a_folder_of_tables(tmp_path, collect):
     for i in (1, 2):
         (tmp_path / f"part{i}.csv").write_text(f"x,label\n{i},a\n")
     assert collect(read(tmp_path)).columns == {"x": [1, 2]}
+    (tmp_path / "README").write_text("These are not documents.")
+    with pytest.raises(BayesicError, match="Name the tables"):
+        collect(read(tmp_path), types={"text": ColumnType("text")}, closed=True)
 
 
 def test_a_folder_of_compressed_tables(tmp_path, collect):

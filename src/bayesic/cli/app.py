@@ -105,5 +105,6 @@ def _invoke(arguments: list[str]) -> int:
 def _usage(error: Any) -> str:
     context = getattr(error, "ctx", None)
     message = " ".join(error.format_message().split()).removeprefix("Invalid value: ")
+    message = message.replace(": Value error, ", ": ")
     stop = "" if message.endswith((".", "?", ")")) else "."
     return f"{message}{stop} See '{context.command_path if context else 'bayesic'} --help'."

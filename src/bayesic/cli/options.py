@@ -15,7 +15,7 @@ import typer
 
 from bayesic.messages import BayesicError
 from bayesic.model.settings import KINDS, Settings
-from bayesic.sources import read, typed
+from bayesic.sources import read
 from bayesic.sources.contract import Source
 
 if TYPE_CHECKING:
@@ -84,6 +84,9 @@ class ReadOptions:
         self, schema: "Schema", paths: list[str] | None, text: str | None, values: list[str] | None
     ) -> Source:
         """The rows to classify: from DATA, from --text and --set, or else from a pipe."""
+        from bayesic.sources.files import TypedSource
+        from bayesic.sources.raw import Options
+
         if text is None and not values:
             if not paths and (sys.stdin is None or sys.stdin.isatty()):
                 raise typer.BadParameter("Give DATA, --text or --set, or pipe rows in.")
@@ -93,7 +96,7 @@ class ReadOptions:
         cells = _pairs(values or [], "--set", "NAME=VALUE", str.partition)
         if text is not None:
             cells = {_text_column(schema): text} | cells
-        return typed(cells)
+        return TypedSource(cells, Options(**vars(self)))
 
 
 def _text_column(schema: "Schema") -> str:

@@ -57,13 +57,13 @@ def write_columns(
 
     format = chosen(format)
     if format == Format.table:
-        return _write_table(names, batches)
+        _write_table(names, batches)
+        return
     sys.stdout.flush()
     encode = encoding.as_json if format == Format.json else encoding.as_csv
     for part in encode(names, batches):
         sys.stdout.buffer.write(part)
         sys.stdout.buffer.flush()
-    return None
 
 
 def _write_table(names: Sequence[str], batches: Iterable[Sequence[Any]]) -> None:

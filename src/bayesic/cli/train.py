@@ -67,7 +67,8 @@ def train(
 def report(model: "Model", path: Path, kinds: bool = False) -> None:
     """Say what a model holds, now that it is saved."""
     if model.is_empty:
-        return console.say(f"Saved {path}, which now holds no rows.")
+        console.say(f"Saved {path}, which now holds no rows.")
+        return
     classes = counted(len(model.classes), "class", "classes")
     console.say(f"Saved {path}: {counted(model.statistics.n_rows, 'row')}, {classes}.")
     if kinds:
@@ -80,4 +81,3 @@ def report(model: "Model", path: Path, kinds: bool = False) -> None:
         )
         for line in aligned(rows):
             console.say(f"  {line}")
-    return None

@@ -1,7 +1,6 @@
 """Files, folders, mail, feeds and data frames, as Arrow batches."""
 
 import os
-from collections.abc import Mapping
 
 from bayesic.sources.contract import Source
 
@@ -34,10 +33,3 @@ def read(
 
     options = Options(encoding, separator, header, decimal, day_first, sheet)
     return FileSource([os.fspath(path) for path in paths], label, options)
-
-
-def typed(values: Mapping[str, str]) -> Source:
-    """A source of one row. The model's columns that are not given are missing."""
-    from bayesic.sources.files import TypedSource
-
-    return TypedSource(values)

@@ -11,14 +11,14 @@ from functools import partial
 from bayesic.messages import BayesicError
 from bayesic.sources.arrow import strings
 from bayesic.sources.contract import Reading, Request, Source
-from bayesic.sources.folders import files_in, read_folder
+from bayesic.sources.folders import NEVER_DOCUMENTS, files_in, read_folder
 from bayesic.sources.inputs import Input, suffix_of
 from bayesic.sources.mail.mailboxes import is_mail
 from bayesic.sources.raw import Job, Notes, Options, RawRows, RawTable, listed, match, quoted
 from bayesic.sources.reading import read_tables
 
 _JSON = (".json", ".jsonl", ".ndjson")
-_TABLES = (".csv", ".tsv", ".parquet", ".xlsx", *_JSON)
+_TABLES = (*NEVER_DOCUMENTS, *_JSON)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
 
@@ -62,10 +62,10 @@ class FileSource(Source):
 
 
 class TypedSource(Source):
-    """One row, typed in as names and values."""
+    """One row, typed in as names and values. The model's other columns are missing."""
 
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self.values = dict(values)
+    def __init__(self, values: Mapping[str, str], options: Options) -> None:
+        self.values, self.options = dict(values), _checked(options)
 
     def open(self, request: Request) -> Reading:
         known = [*request.types, *request.keep] if request.closed else list(self.values)
@@ -76,7 +76,7 @@ class TypedSource(Source):
             )
         columns = {names[name]: strings([value]) for name, value in self.values.items()}
         rows = RawRows(columns, 1, lambda row: "The values given", 1.0)
-        job = Job(request, Options(), Notes())
+        job = Job(request, self.options, Notes())
         return read_tables([lambda: RawTable("The values given", known, iter([rows]))], job)
 
 

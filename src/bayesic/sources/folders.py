@@ -8,9 +8,10 @@ from bayesic.display import counted
 from bayesic.messages import BayesicError
 from bayesic.sources import inputs
 from bayesic.sources.arrow import strings
-from bayesic.sources.inputs import Input, explained, guess_encoding, is_ascii
+from bayesic.sources.inputs import Input, explained, guess_encoding, is_ascii, suffix_of
 from bayesic.sources.raw import Job, RawRows, RawTable, check_row_size, quoted
 
+NEVER_DOCUMENTS = (".csv", ".tsv", ".parquet", ".xlsx")
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "_success"}
 
 
@@ -43,6 +44,11 @@ def read_folder(folder: Input, job: Job, is_class: bool) -> RawTable:
     loose = [path for path in paths if os.sep not in path]
     if not paths:
         raise BayesicError(f"The folder {folder.name} holds no files.")
+    if 2 * sum(suffix_of(path) in NEVER_DOCUMENTS for path in paths) >= len(paths):
+        raise BayesicError(
+            f"The folder {folder.name} holds tables in subfolders, or among other files. "
+            "Name the tables themselves."
+        )
     if job.request.labelled and len(loose) == len(paths) and not is_class:
         raise BayesicError(
             f"The folder {folder.name} has no subfolders. Put the documents of each class in a "

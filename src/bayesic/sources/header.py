@@ -40,12 +40,16 @@ def find_heading(name: str, sample: TopRows, job: Job) -> Heading:
         job.notes.warn(f"{name}: skipped {above} row(s) of titles above the table.")
     skip, header = top + headed, sample[top] if headed else []
     body = [row for row in sample[skip:] if any(row)]
+    if headed and body and all(re.fullmatch(r"[-:=]{3,}|", cell) for cell in body[0]):
+        skip = sample.index(body.pop(0), skip) + 1  # the rule under a Markdown table's header
     if headed and len(body) > 2 and _is_units(body[0], body[1:]):
         skip = sample.index(body.pop(0), skip) + 1
         job.notes.warn(f"{name}, row {skip} holds units, not data, and was left out.")
     columns = [[row[i] for row in body if row[i]] for i in range(len(sample[0]))]
     if headed:
-        names, label = _named(name, header, columns, len(body), job), None
+        names = _named(name, header, columns, len(body), job)
+        is_pair = len(names) == 2 and not job.request.closed
+        label = names[_likely_label(list(names), columns)] if is_pair else None
     else:
         names, label = _unnamed(name, columns, job)
     return Heading(skip, names, header, label, is_prose(columns[max(names)]) and len(names) > 1)

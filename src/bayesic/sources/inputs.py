@@ -132,7 +132,7 @@ def bytes_to_parse(n_columns: int, unfinished: int = 0) -> int:
 
 def suffix_of(name: str) -> str:
     """The extension, in lower case, under that of any compression."""
-    return Path(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
+    return os.path.splitext(re.sub(r"\.(gz|bz2|xz)$", "", name.lower()))[1]
 
 
 @contextlib.contextmanager
@@ -161,11 +161,18 @@ def guess_encoding(block: Block) -> str | None:
     """The encoding of some bytes, or None if they are not text."""
     import chardet
 
-    # chardet reads only the start of what it is given, and ASCII tells it nothing.
-    first = int(np.argmax(np.frombuffer(block, np.uint8) > 127))
-    sample, era = block[first - first % 1024 :], chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)
-    return found["encoding"]
+    # ASCII tells chardet nothing, and a few hundred other bytes are enough. With more, one damaged
+    # byte would have it garble a whole UTF-8 file, where it should be refused by line.
+    telling = np.frombuffer(block, np.uint8) > 127
+    start = int(telling.argmax()) // 1024 * 1024
+    size = int(telling[start : start + 200_000].cumsum().searchsorted(400)) + 1
+    return chardet.detect(
+        block[start : start + size + 1],
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=size,
+        prefer_superset=True,
+        compat_names=False,
+    )["encoding"]
 
 
 def _is_utf8(block: Block) -> bool:

@@ -190,18 +190,30 @@ def _array(values: list[Any]) -> pa.Array:
     return strings(values if kinds == {str} else map(spelled, values))
 
 
-def _unwrapped(record: Any) -> list[Any]:
-    """The records in a lone object: {"data": [...]}, or a column under each key."""
-    values = list(record.values()) if isinstance(record, dict) else []
+def _unwrapped(lone: Any) -> list[Any]:
+    """The records in a lone object, as web services and pandas write them."""
+    values = list(lone.values()) if isinstance(lone, dict) else []
     lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(lists) == 1:
+    if len(lists) == 1:  # {"data": [{...}, ...]}
         return lists[0]
-    if len(values) > 1 and all(isinstance(value, list | dict) for value in values):
-        shapes = {tuple(v) if isinstance(v, dict) else len(v) for v in values}
-        if len(shapes) == 1:
-            rows = zip(*(v.values() if isinstance(v, dict) else v for v in values), strict=True)
-            return [dict(zip(record, row, strict=True)) for row in rows]
-    return [record]
+    match lone:
+        case {"columns": list(keys), "data": list(rows)} if all(
+            isinstance(row, list) and len(row) == len(keys) for row in rows
+        ):
+            return [dict(zip(map(str, keys), row, strict=True)) for row in rows]
+    if len(values) < 2 or not all(isinstance(value, list | dict) for value in values):
+        return [lone]
+    if len({tuple(v) if isinstance(v, dict) else len(v) for v in values}) > 1:
+        return [lone]
+    # Each key holds a record or a column. Rows are numbered, or else outnumber the columns.
+    if isinstance(first := values[0], dict) and _row_like(lone) > _row_like(first):
+        return values
+    cells = zip(*(v.values() if isinstance(v, dict) else v for v in values), strict=True)
+    return [dict(zip(lone, row, strict=True)) for row in cells]
+
+
+def _row_like(keys: dict[str, Any]) -> tuple[bool, int]:
+    return all(map(str.isdigit, keys)), len(keys)
 
 
 def _parsed(records: Block, in_array: bool) -> pa.Table:
