@@ -84,7 +84,8 @@ def fit(
     for _ in range(50):
         whole = prior.plus(near)
         step = whole.lowest(low, high) - x
-        if whole.at(x) - whole.at(x + step) < 0.5:  # so short a step needs no check
+        # A step that gains little, and a small part of the loss, needs no check.
+        if whole.at(x) - whole.at(x + step) < min(0.01 + loss / 200, 0.5):
             return x + step, near
         step = (x + step * _stretch(-near.slope(x) @ step / max(loss, 1e-9))).clip(low, high) - x
         for _ in range(30):
