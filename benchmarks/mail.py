@@ -9,6 +9,8 @@ import subprocess
 import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +24,7 @@ from bayesic.mail.verdicts import Cutoffs
 from bayesic.model import file
 from bayesic.sources.mail.columns import COLUMNS, parse
 from bayesic.sources.mail.source import Post
-from benchmarks.harness import COMMAND, Command
+from benchmarks.harness import COMMAND
 
 MAIL = [*COMMAND, "mail"]
 # By default bogofilter caches 4 MB of its database, and may keep a log of transactions.
@@ -42,7 +44,7 @@ class Mail(NamedTuple):
 
 def run(bench):
     corpus = load(bench.data / "mail" / "spamassassin.tar.xz")
-    for part in (accuracy, singly, unchanged, speed, latency, clients):
+    for part in (accuracy, singly, unchanged, speed, commands, latency, clients):
         if bench.only in f"mail {part.__name__}":
             part(bench, corpus)
 
@@ -140,6 +142,13 @@ def learners(folder, ham, spam, bogofilter=BOGOFILTER):
     return ours, theirs
 
 
+def with_models(folder, mails):
+    """The mails in folders, and what both have learned from them."""
+    for learn in learners(folder, *as_folders(folder, mails)):
+        learn()
+    return folder
+
+
 def call(args, stdin=b"", allowed=(0,)):
     done = subprocess.run(args, input=stdin, capture_output=True)
     if done.returncode not in allowed:
@@ -154,14 +163,46 @@ def speed(bench, corpus):
     bench.compare(f"mail speed: learn {n:,}", ours, "bogofilter", theirs, 2)
     as_installed = learners(folder, ham, spam, BOGOFILTER[:2])[1]
     bench.compare(f"mail speed: learn {n:,}", ours, "bogofilter as installed", as_installed, 2)
-    check = Command([*MAIL, "check", "--model", folder / "model", ham, spam])
+    side_by_side(bench, f"mail speed: check {n:,}", folder, ["check", ham, spam], "-TB", 2)
+    n_ham = len(list(ham.iterdir()))
+    side_by_side(bench, f"mail speed: forget {n_ham:,}", folder, ["forget", ham], "-NB")
 
-    def their_check():
-        # Its exit status is the last message's verdict.
-        rows = call([*BOGOFILTER, "-d", folder / "words", "-T", "-B", ham, spam], allowed=(0, 1, 2))
-        assert rows.count(b"\n") >= n
 
-    bench.compare(f"mail speed: check {n:,}", check, "bogofilter", their_check, 2)
+def commands(bench, corpus):
+    """Small jobs on a model of 5,000 messages. Each pays for Python's start-up."""
+    folder = with_models(bench.scratch / "commands", corpus[:5000])
+    new = as_folders(folder / "new", (mail._replace(label="ham") for mail in corpus[-1000:]))[0]
+    known = as_folders(folder / "known", [m for m in corpus if m.label == "ham"][:1000])[0]
+    for n, new_mail, known_mail in (
+        (1, min(new.iterdir()), min(known.iterdir())),
+        (1000, new, known),
+    ):
+        for ours, flags in (
+            (["learn", "--ham", new_mail], "-nB"),
+            (["check", new_mail], "-TB"),
+            (["forget", known_mail], "-NB"),
+        ):
+            side_by_side(bench, f"mail commands: {ours[0]} {n:,}", folder, ours, flags)
+    side_by_side(bench, "mail commands: filter 1", folder, ["filter"], "-p", stdin=corpus[-1].raw)
+
+
+def side_by_side(bench, job, folder, args, flags, target=1, stdin=b""):
+    """Our command, and bogofilter with `flags` on the same paths. Lessons go into a fresh copy."""
+    teaches, paths = args[0] in ("learn", "forget"), [a for a in args if isinstance(a, Path)]
+
+    def fresh(name, copy):
+        return copy(folder / name, folder / f"{name}.copy") if teaches else folder / name
+
+    def ours():
+        call([*MAIL, *args, "--model", fresh("model", shutil.copy)], stdin)
+
+    def theirs():
+        words = fresh("words", partial(shutil.copytree, dirs_exist_ok=True))
+        # A large cache takes time to set up. The exit status is the last message's verdict.
+        bogofilter = BOGOFILTER if any(path.is_dir() for path in paths) else BOGOFILTER[:3]
+        call([*bogofilter, "-d", words, flags, *paths], stdin, allowed=(0, 1, 2))
+
+    bench.compare(job, ours, "bogofilter", theirs, target)
 
 
 @contextlib.contextmanager
@@ -177,9 +218,7 @@ def serving(model, *options):
 
 
 def latency(bench, corpus):
-    folder = bench.scratch / "latency"
-    for learn in learners(folder, *as_folders(folder, (m for m in corpus if m.fold))):
-        learn()
+    folder = with_models(bench.scratch / "latency", (mail for mail in corpus if mail.fold))
     ours, theirs = [], []
     with serving(folder / "model") as (_, spamc):
         # One message needs no large cache, which takes time to set up.
