@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesic.sources.arrow import as_seconds, floats
 
@@ -15,8 +16,10 @@ DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
 _YEAR = r"(?P<y>\d{4}|\d\d)"
+_AT = "(?:T|,? +| at )"
+_DAY_AND_TIME = rf"(?is)^(?P<day>.*?)(?P<time>{_AT}\d\d?:\d\d.*|)$"
 _TIME = (
-    r"(?:(?:T|,? +| at )(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
+    rf"(?:{_AT}(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zH>\d\d):?(?P<zM>\d\d)?)?)?"
 )
 _FORMS = [
@@ -75,6 +78,12 @@ def parse(cells: pa.Array, order: str) -> pa.Array:
     """Tidy cells as float64, with null for any that is not a date."""
     if (values := iso(cells)) is not None:
         return values
+    # Days recur, and so do times of day, far more than the two together.
+    days, times = pc.extract_regex(cells, _DAY_AND_TIME).flatten()
+    return pc.add(_each_once(days, "", order), _each_once(times, "1970-01-01", order))
+
+
+def _each_once(cells: pa.Array, prefix: str, order: str) -> pa.Array:
     coded = cells.dictionary_encode()
-    distinct = np.array([seconds(cell, order) for cell in coded.dictionary.to_pylist()], float)
-    return floats(distinct).take(coded.indices)
+    distinct = [seconds(prefix + cell, order) for cell in coded.dictionary.to_pylist()]
+    return floats(np.array(distinct, float)).take(coded.indices)

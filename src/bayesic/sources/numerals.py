@@ -14,6 +14,7 @@ SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null
 MARKERS = ("?", "n/a", "nan", "null", "<na>", "\\n", *SHEET_ERRORS)
 # These could be categories, but not numbers or dates.
 MISSING = (*MARKERS, "", "na", "n.a.", "none", "nil", "nat", "missing", "-", "--", "–", "—", ".")
+_MISSING = strings(MISSING)
 SPACES = " \t\r\n\x0b\x0c\0\xa0\u2009\u202f\u3000\ufeff"
 
 
@@ -56,7 +57,7 @@ def tidy(cells: pa.Array) -> pa.Array:
     for end, negative in ((")", r"^\((\D{0,3}[\d.,][^()]*)\)$"), ("-", r"^(.*\d)-$")):
         if pc.ends_with(cells, end).true_count:
             cells = pc.replace_substring_regex(cells, negative, r"-\1")
-    return blank_out(cells, pc.is_in(pc.ascii_lower(cells), strings(MISSING)))
+    return blank_out(cells, pc.is_in(pc.ascii_lower(cells), _MISSING))
 
 
 def plain(cells: pa.Array) -> pa.Array | None:
