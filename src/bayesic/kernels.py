@@ -87,6 +87,13 @@ def _load_word(_: Any, data: Any, at: Any) -> Any:
     return u64(data, i64), generate
 
 
+def _store_word(_: Any, data: Any, at: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args, ir.IntType(64)), align=1)
+
+    return numba.void(data, i64, u64), generate
+
+
 def _bytes_between(_: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
     """One bit for each of the 64 bytes from `data[at:]`: is it in `low..high`?"""
 
@@ -143,6 +150,7 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
 
 
 load_word = intrinsic(_load_word)
+store_word = intrinsic(_store_word)
 bytes_between = intrinsic(_bytes_between)
 lowest_bit = intrinsic(_lowest_bit)
 bit_length = intrinsic(_bit_length)

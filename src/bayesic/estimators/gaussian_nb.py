@@ -22,7 +22,6 @@ from bayesic.estimators.dropin import (
 from bayesic.estimators.pieces import native
 from bayesic.estimators.validation import check_values
 from bayesic.families.gaussian import VARIANCE_FLOOR, Gaussian, add_densities, curves
-from bayesic.families.numbers import LARGEST
 from bayesic.messages import BayesicError
 
 
@@ -93,8 +92,7 @@ class GaussianNB(DropIn):
         if self._unweighted is not None:
             add_rows(self._unweighted, lambda: self._empty(X), native, X, y, np.ones(len(y)))
         add_rows(self._family, lambda: self._empty(X), native, X, y, weight)
-        sums = self._family.sums
-        if by_sums and not (sums[:, 0].sum() == X.size and sums[:, 4].max() < LARGEST**2):
+        if by_sums and not (self._family.sums[:, 0].sum() == X.size and self._family.is_bounded(1)):
             check_values(self, X, signed=True)
         if self.priors is None:
             self.class_prior_ = shares(self._class_rows()).astype(self._dtype, copy=False)

@@ -60,12 +60,14 @@ class CountTable:
         self._classes = np.zeros(0, np.int32)
         self._counts = np.zeros(0)
         self._used = np.zeros(2, np.int64)  # cells, features with any count
-        self._track_live: bool = not n_features
+        self._track_live = False
         self.reserve(n_features)
 
     @property
     def n_live(self) -> int:
-        """How many features have any count. Kept only where their number is unbounded."""
+        """How many features have any count."""
+        if not self._track_live:
+            self._used[1], self._track_live = np.count_nonzero(self.totals()), True
         return int(self._used[1])
 
     @property
@@ -87,6 +89,8 @@ class CountTable:
                 self._runs = with_room(self._runs, n_features)
 
     def add(self, bag: Bag, y: Array, weight: Array) -> None:
+        # Counting the live features afresh is quicker than following them through a large batch.
+        self._track_live &= len(bag.ids) < max(self.n_cells // 32, 1024)
         row = done = 0
         while True:
             tables = self._runs, self._classes, self._counts, self.class_totals, self._used
@@ -100,9 +104,9 @@ class CountTable:
             self._classes = with_room(self._classes, len(self._counts))
 
     def add_cells(self, features: Array, classes: Array, counts: Array) -> None:
-        """`features` may have several rows, which share `classes` and `counts`."""
+        """`features` may have several rows, which share `classes` and `counts`, and are known."""
         features = np.atleast_2d(features)
-        if self.dense and not self._track_live:
+        if self.dense and not self._track_live and counts.min(initial=0) >= 0:
             _add_cells(features, classes, counts, self._counts, self.class_totals)
         else:
             offsets = np.arange(0, features.size + 1, len(features))
@@ -289,10 +293,10 @@ def _add(
 def _add_cells(features: Array, y: Array, amounts: Array, counts: Array, totals: Array) -> None:
     for j in range(len(features)):
         for i in range(len(y)):
-            at = u64(features[j, i] * len(totals) + y[i])
-            counts[at] = _less(counts[at], -amounts[i])
+            if features[j, i] >= 0:
+                counts[u64(i64(features[j, i]) * len(totals) + y[i])] += amounts[i]
     for i in range(len(y)):
-        totals[u64(y[i])] = _less(totals[u64(y[i])], -len(features) * amounts[i])
+        totals[u64(y[i])] += len(features) * amounts[i] * (features[0, i] >= 0)
 
 
 @inline

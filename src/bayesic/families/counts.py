@@ -12,7 +12,7 @@ import numpy as np
 from bayesic.arrays import Array
 from bayesic.families.count_table import ROUNDING, CountTable, View
 from bayesic.families.evidence import Evidence, add_evidence
-from bayesic.families.family import Family, NeverLearned, Own, Smoothing, State
+from bayesic.families.family import Family, NeverLearned, Own, Smoothing, State, class_sums
 from bayesic.families.features import Features, Rows
 from bayesic.text.bag import Bag
 from bayesic.threads import building, deal
@@ -88,7 +88,7 @@ class Counts(Family):
         for table, bag in zip(self.tables, rows.bags, strict=True):
             table.add(bag, y, weight)
         counted = weight if rows.present is None else weight * rows.present
-        self._add_rows(np.bincount(y, counted, self.n_classes))
+        self._add_rows(class_sums(y, counted, self.n_classes))
 
     def _add_rows(self, change: Array) -> None:
         total = self.class_rows + change

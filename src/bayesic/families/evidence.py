@@ -8,9 +8,10 @@ import numpy as np
 
 from bayesic.arrays import Array
 from bayesic.kernels import i64, inline, kernel, u64
-from bayesic.lanes import LANES, load, spread, store
+from bayesic.lanes import LANES, fma, load, spread, store
 from bayesic.text.bag import Bag
 
+_HELD = 3 * LANES  # classes
 _NO_CLASSES, _NO_LENGTHS = np.zeros(0, np.int32), np.zeros(0)
 
 
@@ -52,11 +53,11 @@ def add_evidence(
     per_class : (n_rows or 1, n_classes)
     """
     width = out.shape[1]
-    in_lanes = cell_offsets is None and width > 2
+    narrow = cell_offsets is None and width <= 2  # the commonest case, which one pass serves
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
-        if in_lanes:
-            _add_rows(ids, amounts, start, stop, gain, out[row])
+        if not narrow:
+            _add_full_rows(ids, amounts, start, stop, cell_offsets, gain, out[row])
             if heads is None:
                 continue
         shared = length = first = second = 0.0
@@ -69,13 +70,12 @@ def add_evidence(
                 shared += amount * heads[u64(feature), 0]
                 length += amount * heads[u64(feature), 1]
             if cell_offsets is not None:
-                at = cell_offsets[u64(feature)]
-                size = cell_offsets[u64(feature + 1)] - at
-                for k in range(at, at + size if size < width else at):
+                at, end = cell_offsets[u64(feature)], cell_offsets[u64(feature + 1)]
+                for k in range(at, end if end - at < width else at):
                     out[row, u64(classes[u64(k)])] += amount * gain[u64(k)]
-                for c in range(0 if size < width else width):  # apart, so that it vectorises
+                for c in range(width if end - at == width > _HELD else 0):
                     out[row, c] += amount * gain[u64(at + c)]
-            elif not in_lanes:
+            elif narrow:
                 first += amount * gain[u64(feature * width)]
                 second += amount * gain[u64(feature * width + width - 1)]
         out[row, 0] += first
@@ -87,23 +87,32 @@ def add_evidence(
 
 
 @inline
-def _add_rows(
-    ids: Array, amounts: Array | None, start: int, stop: int, gain: Array, out: Array
+def _add_full_rows(
+    ids: Array,
+    amounts: Array | None,
+    start: int,
+    stop: int,
+    cell_offsets: Array | None,
+    gain: Array,
+    out: Array,
 ) -> None:
-    """Add some features' full rows of `gain` to `out`, three registers of classes at a time."""
-    for first in range(0, len(out), 3 * LANES):
+    """Add the gains of the features that have a cell for every class, summing them in registers."""
+    for first in range(0, len(out) if cell_offsets is None or len(out) <= _HELD else 0, _HELD):
         a = b = c = spread(0.0)
         second, third = first + LANES, first + 2 * LANES
         for t in range(start, stop):
-            if ids[u64(t)] < 0:
+            feature = i64(ids[u64(t)])
+            if feature < 0:
                 continue
-            at = i64(ids[u64(t)]) * len(out)
-            amount = spread(1 if amounts is None else amounts[u64(t)])
-            a = a + amount * load(gain, at + first)  # lanes past the row's end are not stored
+            at, times = feature * len(out), 1.0 if amounts is None else amounts[u64(t)]
+            if cell_offsets is not None:  # a product, since a branch would often be mispredicted
+                full = cell_offsets[u64(feature + 1)] - cell_offsets[u64(feature)] == len(out)
+                at, times = cell_offsets[u64(feature)] * full, times * full
+            a = fma(spread(times), load(gain, at + first), a)  # lanes past `out` are not stored
             if second < len(out):
-                b = b + amount * load(gain, at + second)
+                b = fma(spread(times), load(gain, at + second), b)
             if third < len(out):
-                c = c + amount * load(gain, at + third)
+                c = fma(spread(times), load(gain, at + third), c)
         store(out, first, load(out, first) + a)
         if second < len(out):
             store(out, second, load(out, second) + b)

@@ -114,6 +114,10 @@ class Family(ABC):
     def add(self, rows: Any, y: Array, weight: Array) -> None:
         """Count encoded rows. Negative weights take rows back, unchecked."""
 
+    def count(self, table: Table, y: Array, weight: Array) -> None:
+        """Encode and add. If that raises, the statistics are spoilt."""
+        self.add(self.encode(table, grow=True), y, weight)
+
     @abstractmethod
     def merge(self, other: Self, places: Array, sign: float = 1.0) -> None:
         """Add or subtract `other`, whose class c is class `places[c]` here."""
@@ -155,6 +159,19 @@ class Family(ABC):
 def take(rows: Any, chosen: Array) -> Any:
     """Some of a family's encoded rows."""
     return rows[chosen] if isinstance(rows, np.ndarray) else rows.take(chosen)
+
+
+def class_sums(y: Array, weight: Array, n_classes: int) -> Array:
+    """As `np.bincount`, which would hold the GIL and pass over `y` three times."""
+    sums = np.zeros(n_classes)
+    _class_sums(y, weight, sums)
+    return sums
+
+
+@kernel
+def _class_sums(y: Array, weight: Array, sums: Array) -> None:
+    for i in range(len(y)):
+        sums[u64(y[i])] += weight[i]
 
 
 @kernel

@@ -13,10 +13,11 @@ import numpy as np
 
 from bayesic.arrays import Array, read_only
 from bayesic.families.family import NeverLearned, Own, State
-from bayesic.families.numbers import Numbers
+from bayesic.families.numbers import LARGEST, Numbers
 from bayesic.kernels import inline, kernel, prefetch, u64
 from bayesic.lanes import LANES, fma, load, nan_to_zero, spread, store
 from bayesic.messages import BayesicError
+from bayesic.sources.table import Table
 
 # Bounds on the rounding error in a sum of squares: relative to that sum, and to its largest
 # value before rows were taken back.
@@ -48,6 +49,15 @@ class Moments(Numbers):
         last, links = np.full(self.n_classes, -1), np.empty((2, _TILE), np.int64)
         _tally(read_only(rows), y, weight, last, links, np.empty((self.n_classes, 2)), self.sums)
         self.changed()
+
+    def count(self, table: Table, y: Array, weight: Array) -> None:
+        self.add(table.numbers(self.positions), y, weight)
+        if self.counts_only or not self.is_bounded(weight.min()):
+            self.encode(table)
+
+    def is_bounded(self, lightest: float) -> bool:
+        """Do the sums show that no value was too large? That spares a pass over the rows."""
+        return bool(self.sums[:, 4].max() < lightest * LARGEST**2)
 
     def _combined(self, other: Self, places: Array, sign: float) -> tuple[Array, Array]:
         sums, peak = self.sums.copy(), self.peak.copy()

@@ -225,10 +225,9 @@ def _labelled(table: Table, labels: Labels, weight: Array) -> Batch:
             f"X and y have inconsistent numbers of samples: {table.n_rows:,} rows and "
             f"{min(len(y), len(weight)):,} labels or weights. Give one for each row."
         )
-    usable = (y >= 0) & (weight > 0)
-    if usable.all():
+    if not len(y) or (y.min() >= 0 and weight.min() > 0):
         return Batch(table, classes, y, weight, None, len(y))
-    rows = np.flatnonzero(usable)
+    rows = np.flatnonzero((y >= 0) & (weight > 0))
     seen, renumbered = np.unique(y[rows], return_inverse=True)
     return Batch(
         table.take(rows), classes[seen], renumbered.astype(np.int32), weight[rows], rows, len(y)

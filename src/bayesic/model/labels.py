@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayesic.arrays import Array, read_only
+from bayesic.kernels import kernel, u64
 from bayesic.messages import BayesicError
 from bayesic.sources.limits import MAX_CLASSES
 from bayesic.sources.table import is_missing, spell
@@ -70,10 +71,11 @@ def _from_arrow(array: Any) -> Labels:
 
 
 def _from_numbers(labels: Array) -> Labels:
-    if labels.dtype == np.int64 and len(labels) > 4096 and 0 <= labels.min() <= labels.max() < 4096:
-        seen = np.zeros(4096, bool)  # the usual case of many labels needs no hashing
-        seen[labels] = True
-        return Labels(np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1).take(labels))
+    if labels.dtype == np.int64 and len(labels) > 4096:  # the usual case needs no hashing
+        seen, y = np.zeros(4096, bool), np.empty(len(labels), np.int32)
+        if _small(read_only(labels), seen, y):
+            classes, places = np.flatnonzero(seen), np.cumsum(seen, dtype=np.int32) - 1
+            return Labels(classes, y if classes[-1] < len(classes) else places.take(y))
     found, ids = distinct_numbers(labels)
     if labels.dtype.kind == "f" and (np.isinf(found) | (np.floor(found) < found)).any():
         raise BayesicError(
@@ -81,6 +83,16 @@ def _from_numbers(labels: Array) -> Labels:
             "classes. Group them into classes, or pass them as strings."
         )
     return _sorted(found, found == found, ids)
+
+
+@kernel
+def _small(labels: Array, seen: Array, y: Array) -> bool:
+    """Are all labels indices of `seen`? If so, mark them there and copy them to `y`."""
+    for i in range(len(labels)):
+        if u64(labels[i]) >= u64(len(seen)):
+            return False
+        seen[u64(labels[i])], y[i] = True, labels[i]
+    return True
 
 
 def _from_objects(labels: list[Any], dtype: Any) -> Labels:

@@ -129,6 +129,8 @@ class Schema:
                 return f"only one has the column {odd[0]!r}"
             return "their columns differ in number or order"
         for mine, theirs in zip(self.columns, other.columns, strict=True):
+            if vars(mine) == vars(theirs):
+                continue
             a, b = (f"{c.kind}{' text' * c.is_text}" for c in (mine, theirs))
             if a == b == "binned" and mine.chosen != theirs.chosen:
                 return f"column {mine.name!r} was set to binned in only one"

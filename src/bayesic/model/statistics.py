@@ -10,7 +10,7 @@ from bayesic.arrays import Array
 from bayesic.families.categorical import Categorical
 from bayesic.families.count_table import ROUNDING
 from bayesic.families.counts import Counts
-from bayesic.families.family import NeverLearned, State
+from bayesic.families.family import NeverLearned, State, class_sums
 from bayesic.families.features import Words
 from bayesic.messages import BayesicError
 from bayesic.model import labels
@@ -39,7 +39,16 @@ class Statistics:
         """Count rows; with weights that are all negative, take them back unchecked."""
         for family, rows in zip(self.families, encoded, strict=True):
             family.add(rows, y, weight)
-        change = np.bincount(y, weight, len(self.classes))
+        self._add_weights(y, weight)
+
+    def count(self, table: Table, y: Array, weight: Array) -> None:
+        """Encode and add. If that raises, the statistics are spoilt."""
+        for family in self.families:
+            family.count(table, y, weight)
+        self._add_weights(y, weight)
+
+    def _add_weights(self, y: Array, weight: Array) -> None:
+        change = class_sums(y, weight, len(self.classes))
         self._add_rows(change, -len(y) if len(y) and weight[0] < 0 else len(y))
 
     def _add_rows(self, change: Array, n_rows: int) -> None:

@@ -27,7 +27,7 @@ class Tally:
         for first, piece in batch.table.slice(start, stop).pieces():
             rows = slice(start + first, start + first + piece.n_rows)
             y, weight = places.take(batch.y[rows]), batch.weight[rows]
-            statistics.add(statistics.encode(piece, grow=True), y, weight)
+            statistics.count(piece, y, weight)
             if self.sample:
                 self.sample.add(piece, statistics.classes, y, weight)
         self.statistics = statistics.bounded(final=False)

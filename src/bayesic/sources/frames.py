@@ -5,7 +5,9 @@ from __future__ import annotations
 import datetime
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, filterfalse
 from numbers import Number
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -145,17 +147,11 @@ def _from_list(rows: list[Any], rows_of_strings: bool) -> Frame:
     if first is None or isinstance(first, str | bytes):
         return Frame(len(rows), 1, lambda _: rows, texts=True)
     if isinstance(first, Mapping):
-        if not all(isinstance(row, Mapping) for row in rows):
-            raise BayesicError("X mixes dicts with other rows. Make every row a dict.")
-        keys = list(dict.fromkeys(key for row in rows for key in row))
-        names = [str(key) for key in keys]
-        return Frame(
-            len(rows), len(keys), lambda i: [row.get(keys[i]) for row in rows], names, ragged=True
-        )
+        return _from_dicts(rows)
     if not hasattr(first, "__len__"):
         return _from_matrix(np.zeros(len(rows)))
-    some = (cell for row in rows[:1000] if not is_missing(row) for cell in row)
-    if not rows_of_strings and all(isinstance(cell, str) for cell in some):
+    some = chain.from_iterable(filterfalse(is_missing, rows[:1000]))
+    if not rows_of_strings and all(issubclass(kind, str) for kind in set(map(type, some))):
         return Frame(len(rows), 1, lambda _: rows, texts=True)
     for index, row in enumerate(rows):
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != len(first):
@@ -168,8 +164,24 @@ def _from_list(rows: list[Any], rows_of_strings: bool) -> Frame:
     return Frame(len(rows), len(first), lambda index: [row[index] for row in rows])
 
 
+def _from_dicts(rows: list[Any]) -> Frame:
+    if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
+        raise BayesicError("X mixes dicts with other rows. Make every row a dict.")
+    keys = list(rows[0])
+    if len(set().union(*rows)) > len(keys):
+        keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    whole = sum(map(len, rows)) == len(rows) * len(keys)
+
+    def column(index: int) -> list[Any]:
+        return list(
+            map(itemgetter(keys[index]) if whole else methodcaller("get", keys[index]), rows)
+        )
+
+    return Frame(len(rows), len(keys), column, [str(key) for key in keys], ragged=True)
+
+
 def _first(values: Sequence[Any]) -> Any:
-    return next((value for value in values if not is_missing(value)), None)
+    return next(filterfalse(is_missing, values), None)
 
 
 def to_cells(column: Any) -> tuple[Cells, ColumnType]:
@@ -194,7 +206,7 @@ def _list_cells(values: list[Any]) -> tuple[Cells, ColumnType]:
     first = _first(values)
     if first is None or isinstance(first, str | bytes | bool | np.bool_):
         return values, STRING
-    if isinstance(first, Number):
+    if isinstance(first, float | int | Number):  # the abstract class is slow to check
         try:
             return np.array(values, np.float64), NUMBER
         except ValueError:  # strings among the numbers
@@ -233,9 +245,8 @@ def arrow_cells(array: Any) -> tuple[Cells, ColumnType]:
     if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
         return as_numbers(array.cast(pa.float64(), safe=False)), NUMBER
     if types.is_temporal(kind):
-        return as_seconds(array), DATE if types.is_date(kind) or types.is_timestamp(
-            kind
-        ) else NUMBER
+        dated = types.is_date(kind) or types.is_timestamp(kind)
+        return as_seconds(array), DATE if dated else NUMBER
     if types.is_nested(kind):
         if not hasattr(kind, "value_type") or types.is_floating(kind.value_type):
             raise TypeError(f"it holds {kind}")

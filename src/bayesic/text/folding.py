@@ -10,8 +10,8 @@ import unicodedata
 import numpy as np
 
 from bayesic.arrays import Array, read_only, scratch
-from bayesic.kernels import i64, inline, kernel, load_word, u64
-from bayesic.text.strings import Strings
+from bayesic.kernels import i64, inline, kernel, load_word, store_word, u64
+from bayesic.text.strings import Strings, bytes_at
 from bayesic.threads import building
 
 # Kernels read whole blocks, so they may look this far past the end of folded text.
@@ -30,11 +30,14 @@ _PAGE = 128
 _ENTRY = 40  # bytes: the longest replacement (U+FDFA) has 33
 _LENGTH, _ORDER = _ENTRY - 2, _ENTRY - 1
 _COMPOSES = 255
+_HIGH_BITS = np.uint64(0x8080808080808080)
+# A digit for each first half of a byte: how many bytes the character that starts with it has.
+_WIDTHS = 0x4322222211111111
 _DONE, _NO_ROOM, _NEEDS_COMPOSING = -1, -2, -3
 
 # Tabulating all of Unicode takes seconds, so each page is made when a text first needs it.
 _page_at = np.zeros(0x200000 // _PAGE, np.int32)
-_entries = np.zeros((0x110000 + _PAGE) * _ENTRY, np.uint8)
+_entries = np.zeros((0x110000 + 2 * _PAGE) * _ENTRY, np.uint8)
 
 
 def fold(texts: Strings) -> Strings:
@@ -83,7 +86,7 @@ def _tabulate(page: int) -> None:
         entries[at + _ORDER] = _COMPOSES if _composes(plain[0]) else unicodedata.combining(plain[0])
     with building:
         # Pages past the end of Unicode come only from broken UTF-8, and share one place.
-        first = min(page * _PAGE, 0x110000)
+        first = min(page * _PAGE, 0x110000) + _PAGE  # 0 is for a page that is not made yet
         _entries[first * _ENTRY : (first + _PAGE) * _ENTRY] = np.frombuffer(entries, np.uint8)
         _page_at[page] = first
 
@@ -121,6 +124,15 @@ def _lower(byte: int) -> int:
     return byte + 32 * (np.uint8(byte - 65) < 26)  # type: ignore[return-value]
 
 
+@inline
+def _decode(word: int) -> tuple[int, int]:
+    """The first character of some UTF-8 and its width, with no branch on the script."""
+    lead = i64(word) & 0xFF
+    width = (_WIDTHS >> (lead >> 4 << 2)) & 7
+    tail = (i64(word) << 4 & 0x3F000) | (i64(word) >> 10 & 0xFC0) | (i64(word) >> 24 & 0x3F)
+    return ((lead & (0xFF >> width)) << 18 | tail) >> (24 - 6 * width) & 0x1FFFFF, width
+
+
 @kernel
 def _fold(
     data: Array,
@@ -141,22 +153,18 @@ def _fold(
         while i < end:
             if at + end - i + _ENTRY >= room:
                 return row, _NO_ROOM
-            lead = i64(data[u64(i)])
-            if lead < 128:
-                run = 0
-                while i + run + 8 <= end and not load_word(data, i + run) & u64(0x8080808080808080):
+            word = bytes_at(data, i, end - i)
+            if not word & _HIGH_BITS:  # a few ASCII bytes amid others go by the table too
+                run = min(8, end - i)
+                while i + run + 8 <= end and not load_word(data, i + run) & _HIGH_BITS:
                     run += 8
-                while i + run < end and data[u64(i + run)] < 128:
-                    run += 1
+                if i + run < end < i + run + 8 and not load_word(data, end - 8) & _HIGH_BITS:
+                    run = end - i
                 for k in range(run):
                     out[u64(at + k)] = _lower(data[u64(i + k)])
                 i, at, order = i + run, at + run, 0
                 continue
-            width = min(2 + (lead >= 0xE0) + (lead >= 0xF0), end - i)
-            point = lead & (0x7F >> width)
-            for k in range(1, width):
-                point = (point << 6) | (data[u64(i + k)] & 0x3F)
-            point = max(point, 128)
+            point, width = _decode(word)
             page = page_at[u64(point >> 7)]
             if page == 0:
                 return row, point >> 7
@@ -165,10 +173,10 @@ def _fold(
             if order and not composed and (order == _COMPOSES or order < previous):
                 return row, _NEEDS_COMPOSING
             length = i64(entries[u64(entry + _LENGTH)])
-            for k in range(8):
-                out[u64(at + k)] = entries[u64(entry + k)]
-            for k in range(8, length):
-                out[u64(at + k)] = entries[u64(entry + k)]
+            store_word(out, at, load_word(entries, entry))
+            if length > 8:
+                for k in range(8, length):
+                    out[u64(at + k)] = entries[u64(entry + k)]
             i, at = i + width, at + length
         out[u64(at)] = 32
         offsets[row + 1] = at + 1

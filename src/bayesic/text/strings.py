@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesic.arrays import Array, offsets_of, read_only
-from bayesic.kernels import kernel, u64
+from bayesic.kernels import inline, kernel, load_word, u64
 from bayesic.sources.arrow import as_bytes, present, utf8
 
 
@@ -51,6 +51,17 @@ class Strings(NamedTuple):
             str(data[start:end], "utf-8", "replace")
             for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         ]
+
+
+@inline
+def bytes_at(data: Array, at: int, length: int) -> int:
+    """The first eight of `length` bytes from `at` as one word, filled up with zeros."""
+    if length >= 8:
+        return load_word(data, at)  # type: ignore[no-any-return]
+    word = u64(0)
+    for k in range(length):
+        word |= u64(data[u64(at + k)]) << u64(8 * k)
+    return word  # type: ignore[no-any-return]
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesic.arrays import Array, offsets_of, read_only, with_room
 from bayesic.kernels import i64, inline, kernel, load_word, prefetch, u64
-from bayesic.text.strings import Strings
+from bayesic.text.strings import Strings, bytes_at
 
 UNKNOWN = -1
 NO_KEY = np.uint64(2**64 - 1)
@@ -145,21 +145,12 @@ def _mix(key: int, seed: int) -> int:
 
 
 @inline
-def _word(data: Array, at: int, length: int) -> int:
-    """The first `length` bytes from `at`, for a length of up to 8."""
-    word = u64(0)
-    for k in range(length):
-        word |= u64(data[u64(at + k)]) << u64(8 * k)
-    return word  # type: ignore[no-any-return]
-
-
-@inline
 def _hash_bytes(data: Array, start: int, end: int, seed: int) -> int:
     hashed = u64(end - start)
     while start + 8 <= end:
         hashed = _mix(hashed, seed) + load_word(data, start)
         start += 8
-    return _mix(_mix(hashed, seed) + _word(data, start, end - start), seed)
+    return _mix(_mix(hashed, seed) + bytes_at(data, start, end - start), seed)
 
 
 @kernel
@@ -217,7 +208,7 @@ def _find_strings(
                 low = load_word(data, start) & _MASKS[u64(length), 0]
                 high = load_word(data, start + 8) & _MASKS[u64(length), 1]
             else:
-                low, high = _word(data, start, min(length, 8)), _word(data, start + 8, length - 8)
+                low, high = bytes_at(data, start, length), bytes_at(data, start + 8, length - 8)
             lows[j], highs[j] = low, high | (u64(length) << u64(56))
         for j in range(n):
             homes[j] = (_mix(lows[j] + highs[j] * seed, seed) >> u64(32)) & mask
