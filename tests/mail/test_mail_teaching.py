@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from mail.letters import lesson, letter, letters, post
+from hypothesis import given
+from mail.letters import MIME, lesson, letter, letters, mutated, post
 
 from bayesic.mail import sample
 from bayesic.mail.judging import class_sizes, judge
@@ -12,6 +13,8 @@ from bayesic.mail.verdicts import UNSURE, Cutoffs
 from bayesic.messages import BayesicError
 from bayesic.model import file
 from bayesic.model.data import Data
+from bayesic.model.model import Model
+from bayesic.model.settings import Settings
 from bayesic.sources.mail.columns import COLUMNS, parse
 
 NEW = [parse(letter("ham", 900)), parse(letter("spam", 900))]
@@ -29,6 +32,20 @@ def rows(messages):
 
 def verdicts(model):
     return [verdict.name for verdict in judge(model, NEW, Cutoffs())]
+
+
+@given(raw=mutated(letter("ham", 900), MIME, b""))
+def test_one_message_is_judged_as_it_is_among_others(trained, raw):
+    model, message = file.load(trained), parse(raw)
+    (alone,), among = judge(model, [message], Cutoffs()), judge(model, [message, *NEW], Cutoffs())
+    assert alone.p_spam == pytest.approx(among[0].p_spam, rel=1e-9)
+
+
+def test_a_model_of_other_settings_judges_one_message_by_them():
+    learned = [parse(raw) for raw in letters("ham", 100) + letters("spam", 25)]
+    model = Model(Settings(textbook=True, min_token_length=6, columns="multinomial"))
+    model.fit(Data(rows(learned), ["ham"] * 100 + ["spam"] * 25))
+    assert judge(model, NEW[:1], Cutoffs()) == judge(model, NEW, Cutoffs())[:1]
 
 
 def test_a_message_counts_once_even_after_the_filter(trained):

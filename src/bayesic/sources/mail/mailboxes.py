@@ -98,15 +98,18 @@ def messages_in(path: str, name: str, single: bool) -> Iterator[tuple[bytes, flo
 def _split(
     blocks: Iterable[tuple[bytes | bytearray, float]], name: str, single: bool
 ) -> Iterator[tuple[bytes, float]]:
-    rest = bytearray()
+    rest: bytes | bytearray = b""
     for block, done in blocks:
         start, searched = 0, max(len(rest) - _SEPARATOR_BYTES, 0)
-        rest += block
+        if rest:
+            rest += block  # in place, since a file of several blocks comes in bytearrays
+        else:
+            rest = block
         if not single and rest.startswith(_MBOX_STARTS):
             for separator in _SEPARATOR.finditer(rest, searched):
                 yield bytes(rest[start : separator.start() + 1]), done
                 start = separator.start() + 1
-        del rest[:start]
+        rest = rest[start:] if start else rest
         check_row_size(len(rest), name)
     if rest and not rest.isspace():
         yield bytes(rest), 1.0

@@ -6,8 +6,8 @@ process that has threads or run the user's script again, so each worker is this 
 
 import contextlib
 import gc
+import marshal
 import os
-import pickle
 import subprocess
 import sys
 from collections import deque
@@ -46,7 +46,7 @@ def parsed(batches: Iterator[tuple[T, list[bytes]]]) -> Iterator[tuple[T, list[M
         try:
             _send(batch[1], worker.stdin)
             return batch[0], list(map(Message._make, _receive(worker.stdout)))
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except (OSError, EOFError):
             raise BayesicError(
                 "A process that parses mail stopped. If memory ran out, free some and try again."
             ) from None
@@ -79,19 +79,19 @@ def _start() -> subprocess.Popen[bytes]:
     )
 
 
-def _send(value: object, pipe: IO[bytes]) -> None:
+def _send(value: Any, pipe: IO[bytes]) -> None:
     """In one piece, or the thread would wait for the interpreter's lock at every 64 KB."""
-    data = pickle.dumps(value)
+    data = marshal.dumps(value)
     pipe.writelines([len(data).to_bytes(8), data])
     pipe.flush()
 
 
 def _receive(pipe: IO[bytes]) -> Any:
-    return pickle.loads(pipe.read(int.from_bytes(pipe.read(8))))
+    return marshal.loads(pipe.read(int.from_bytes(pipe.read(8))))
 
 
 if __name__ == "__main__":
     gc.set_threshold(100_000)  # parsing makes many objects and next to no cycles
-    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+    with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             _send([tuple(parse(raw)) for raw in _receive(sys.stdin.buffer)], sys.stdout.buffer)
