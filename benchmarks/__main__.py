@@ -22,12 +22,13 @@ def main() -> None:
     logging.getLogger("bayesic").setLevel(logging.ERROR)
     rows = []
     for suite in options.suites:
-        print(f"\n## {suite}\n\n{HEADER}", flush=True)
+        print(f"\n## {suite}\n", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
             bench = Bench(options.data, Path(scratch), options.scale, options.only, rows)
             importlib.import_module(f"benchmarks.{suite}").run(bench)
     if len(rows) > 5:
-        print(f"\n## The five worst of {len(rows)} rows, against their goals\n\n{HEADER}")
+        missed = sum(row.ratio < row.target for row in rows)
+        print(f"\n## {missed} of {len(rows)} rows miss their goals. The five worst:\n\n{HEADER}")
         print(*sorted(rows, key=lambda row: row.ratio / row.target)[:5], sep="\n")
 
 

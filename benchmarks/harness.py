@@ -69,6 +69,7 @@ class Bench:
     scale: float = 1.0  # multiplies the size of generated inputs
     only: str = ""  # run just the rows whose name holds this
     rows: list[Row] = field(default_factory=list)
+    _in_table: bool = False
 
     def size(self, n: int) -> int:
         return max(1, int(n * self.scale))
@@ -81,12 +82,17 @@ class Bench:
     def compare(self, job: str, ours: Job, peer: str, theirs: Job, target: float = 1.0) -> None:
         """Print and keep how many times as fast `ours` is; `target` is the least that is wanted."""
         if self.only in job:
-            self.rows.append(Row(job, peer, measure(ours), measure(theirs), target))
-            print(self.rows[-1], flush=True)
+            self.add(Row(job, peer, measure(ours), measure(theirs), target))
+
+    def add(self, row: Row) -> None:
+        self.rows.append(row)
+        self.report(str(row) if self._in_table else f"{HEADER}\n{row}")
+        self._in_table = True
 
     def report(self, line: str) -> None:
         """Print a figure that is not a ratio of times."""
         print(line, flush=True)
+        self._in_table = False
 
 
 def measure(job: Job, seconds: float = 0.4) -> Cost:

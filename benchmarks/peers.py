@@ -76,10 +76,13 @@ def category_pipeline():
 
 
 def save(model, path):
-    """Pickle, as safely as bayesic saves: written out, then put in place."""
+    """Pickle, as safely as bayesic saves: written out, put in place, and the name synced."""
     draft = path.with_suffix(".tmp")
     with draft.open("wb") as file:
         pickle.dump(model, file, protocol=5)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)
