@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Subtracting:
         self._marked = [
             index
             for index, family in enumerate(statistics.families)
-            if (isinstance(family, Binned) and any(_shifts(family)))
+            if (isinstance(family, Binned) and any(family.shifts))
             or (isinstance(family, Moments) and _has_wild_values(family, rows, index))
         ]
 
@@ -60,7 +60,7 @@ class Subtracting:
             for rows in np.flatnonzero(change > 0), np.flatnonzero(change < 0):
                 if len(rows):
                     self._add(block, rows, change[rows] + 0.0)
-        self._times = times.copy()
+        self._times[:] = times
         model = self._ready(tuning)
         if model.settings.tuned and tuning is None:
             model.retune(model.draw(self._sample()))
@@ -108,7 +108,7 @@ class Subtracting:
             if len(rows := np.flatnonzero(times)):
                 part = self.rows.pick_part(block.number, index, rows)
                 family.add(part, block.y[rows], times[rows] + 0.0)
-            if isinstance(family, Binned) and _shifts(family) == _shifts(present):
+            if isinstance(family, Binned) and family.shifts == cast(Binned, present).shifts:
                 return  # the training rows call for buckets just as coarse
         model.statistics.families[index] = family
 
@@ -118,10 +118,6 @@ class Subtracting:
         for batch in [pooled] if pooled else _training(self.rows, self._times):
             sample.add(batch.table, batch.classes, batch.y, batch.weight)
         return sample
-
-
-def _shifts(family: Any) -> list[int]:
-    return family.shifts  # type: ignore[no-any-return]
 
 
 def _root_squares(family: Moments) -> Array:

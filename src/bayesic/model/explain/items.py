@@ -148,19 +148,20 @@ class Lines:
     def __init__(self, terms: list[Terms], block: Block) -> None:
         self._terms, self._schema, self._width = terms, block.schema, len(block.classes)
         rows = np.concatenate([part.rows for part in terms])
-        self.offsets, self._order = offsets_of(np.bincount(rows)), np.arange(len(rows))
-        positions = self.joined("position", np.int64)
-        self._order = np.argsort((rows << 32) + positions, kind="stable")
-        self.positions = positions[self._order]
+        positions = np.concatenate([np.full(len(part.rows), part.position) for part in terms])
+        order = np.argsort((rows << 32) + positions, kind="stable")
+        self.offsets, self.positions = offsets_of(np.bincount(rows)), positions[order]
+        self._places = np.empty_like(order)
+        self._places[order] = np.arange(len(order))
         self.evidence = self.joined("evidence", np.float64, self._width)
 
     def joined(self, name: str, dtype: Any, *width: int) -> Array:
         """One field of all the terms."""
-        out, start = np.empty((len(self._order), *width), dtype), 0
+        out, start = np.empty((len(self._places), *width), dtype), 0
         for part in self._terms:
-            out[start : start + len(part.rows)] = getattr(part, name)
+            out[self._places[start : start + len(part.rows)]] = getattr(part, name)
             start += len(part.rows)
-        return out.take(self._order, 0)
+        return out
 
     def span(self, row: int) -> slice:
         return slice(*self.offsets[row : row + 2].tolist())
@@ -168,7 +169,8 @@ class Lines:
     @cached_property
     def _fields(self) -> list[Array]:
         sizes = [len(part.rows) for part in self._terms]
-        parts = np.repeat(np.arange(len(sizes)), sizes)[self._order]
+        parts = np.empty_like(self._places)
+        parts[self._places] = np.repeat(np.arange(len(sizes)), sizes)
         shown = (self.joined(name, object) for name in ("kind", "value", "count"))
         return [*shown, self.positions, parts, self.joined("line", np.int64)]
 
