@@ -6,8 +6,8 @@ process that has threads or run the user's script again, so each worker is this 
 
 import contextlib
 import gc
-import marshal
 import os
+import pickle
 import subprocess
 import sys
 from collections import deque
@@ -28,13 +28,13 @@ _AHEAD = 8
 def parsed(batches: Iterator[tuple[T, list[bytes]]]) -> Iterator[tuple[T, list[Message]]]:
     """Parse each batch's messages, and hand its other half through."""
     first = list(islice(batches, 2))
-    alone = len(first) < 2 or cores() == 1
     batches = chain(iter(first), batches)  # which lets go of them once it is past
-    del first
-    if alone:
-        for about, raws in batches:
-            yield about, [parse(raw) for raw in raws]
-        return
+    if len(first) < 2 or cores() == 1:
+        return ((about, [parse(raw) for raw in raws]) for about, raws in batches)
+    return _by_workers(batches)
+
+
+def _by_workers(batches: Iterator[tuple[T, list[bytes]]]) -> Iterator[tuple[T, list[Message]]]:
     idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
     workers = [_start() for _ in range(min(cores(), 4))]
     for worker in workers:
@@ -46,7 +46,7 @@ def parsed(batches: Iterator[tuple[T, list[bytes]]]) -> Iterator[tuple[T, list[M
         try:
             _send(batch[1], worker.stdin)
             return batch[0], list(map(Message._make, _receive(worker.stdout)))
-        except (OSError, EOFError):
+        except (OSError, EOFError, pickle.UnpicklingError):
             raise BayesicError(
                 "A process that parses mail stopped. If memory ran out, free some and try again."
             ) from None
@@ -79,19 +79,19 @@ def _start() -> subprocess.Popen[bytes]:
     )
 
 
-def _send(value: Any, pipe: IO[bytes]) -> None:
+def _send(value: object, pipe: IO[bytes]) -> None:
     """In one piece, or the thread would wait for the interpreter's lock at every 64 KB."""
-    data = marshal.dumps(value)
+    data = pickle.dumps(value)
     pipe.writelines([len(data).to_bytes(8), data])
     pipe.flush()
 
 
 def _receive(pipe: IO[bytes]) -> Any:
-    return marshal.loads(pipe.read(int.from_bytes(pipe.read(8))))
+    return pickle.loads(pipe.read(int.from_bytes(pipe.read(8))))
 
 
 if __name__ == "__main__":
     gc.set_threshold(100_000)  # parsing makes many objects and next to no cycles
-    with contextlib.suppress(EOFError, BrokenPipeError):
+    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             _send([tuple(parse(raw)) for raw in _receive(sys.stdin.buffer)], sys.stdout.buffer)
