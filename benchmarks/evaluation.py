@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
@@ -44,11 +45,13 @@ def run(bench: Bench) -> None:
 
 
 def _against_refitting(bench, name, X, y, peer):
+    # The calibrated peer reads y[0], which some of a series' folds lack.
+    refit = partial(cross_val_score, X=X, y=np.asarray(y), error_score="raise")
     for method, splits in SPLITS.items():
-        theirs = partial(cross_val_score, peer(), X, y, cv=splits)
+        theirs = partial(refit, peer(), cv=splits)
         ours = partial(_accuracy, X, y, method)
         bench.compare(f"{name}: textbook {method}", ours, "cross_val_score", theirs)
     calibrated = peers.calibrated(peer(2) if isinstance(X, list) else peer())
-    theirs = partial(cross_val_score, calibrated, X, y, cv=SPLITS["kfold"])
+    theirs = partial(refit, calibrated, cv=SPLITS["kfold"])
     ours = partial(_accuracy, X, y, "kfold", textbook=False)
     bench.compare(f"{name}: default kfold", ours, "cross_val_score, calibrated", theirs)
