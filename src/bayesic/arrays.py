@@ -25,11 +25,11 @@ def with_room(array: Array, length: int) -> Array:
 def scratch(name: str, length: int, dtype: Any) -> Array:
     """Space that is this thread's until it asks for the same name again.
 
-    Fresh memory from the system can cost more than the work that is done in it.
+    Fresh memory from the system can cost more than the work that is done in it. It starts as zeros.
     """
     held = getattr(_scratch, name, None)
     if held is None or len(held) < length:
-        held = np.empty(length + length // 2, dtype)
+        held = np.zeros(length + length // 2, dtype)
         if length <= 1 << 22:
             setattr(_scratch, name, held)
     return held

@@ -84,8 +84,8 @@ def fit(
     for _ in range(50):
         whole = prior.plus(near)
         step = whole.lowest(low, high) - x
-        # A step that gains little, and a small part of the loss, needs no check.
-        if whole.at(x) - whole.at(x + step) < min(0.01 + loss / 200, 0.5):
+        # Strict, since a signal with a few huge values leaves a weight of zero by tiny steps.
+        if whole.at(x) - whole.at(x + step) < 0.01:
             return x + step, near
         step = (x + step * _stretch(-near.slope(x) @ step / max(loss, 1e-9))).clip(low, high) - x
         for _ in range(30):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesic.arrays import Array, offsets_of
+from bayesic.arrays import Array, offsets_of, scratch
 from bayesic.kernels import kernel, u64
 from bayesic.text.strings import copy_runs
 
@@ -61,14 +61,15 @@ class Bag(NamedTuple):
     def distinct(self, n_features: int) -> "Bag":
         """Each row's known features once, in order of appearance."""
         offsets, ids = np.zeros(len(self.offsets), np.int64), np.empty(len(self.ids) + 1, np.int32)
-        _distinct(self.offsets, self.ids, np.zeros(n_features // 64 + 1, np.uint64), offsets, ids)
+        seen = scratch("seen", n_features // 64 + 1, np.uint64)  # the kernel leaves it as zeros
+        _distinct(self.offsets, self.ids, seen, offsets, ids)
         return Bag(offsets, ids[: offsets[-1]])
 
     def counted(self, n_features: int) -> "Bag":
         """Each row's known features once, with their summed amounts."""
         offsets, ids = np.zeros(len(self.offsets), np.int64), np.empty(len(self.ids) + 1, np.int32)
         amounts = np.empty(len(self.ids))
-        _counted(*self, np.zeros(n_features), offsets, ids, amounts)
+        _counted(*self, scratch("sums", n_features, np.float64), offsets, ids, amounts)
         return Bag(offsets, ids[: offsets[-1]], amounts[: offsets[-1]])
 
 

@@ -98,6 +98,17 @@ class NGrams:
             for head, word in zip(heads.tolist(), self.names(0, last), strict=True)
         ]
 
+    def by_spelling(self, order: int) -> Array:
+        """The ids of the runs of `order + 1` tokens, sorted word by word."""
+        names = [*self.words.strings.decode(), START_MARK]
+        ids = np.array(sorted(range(len(names)), key=names.__getitem__))
+        ranks = word_ranks = ids.argsort()
+        for table in self.runs[:order]:
+            heads = ranks.take((table.keys >> 32).astype(np.int64), mode="clip")  # `_START` is last
+            last = word_ranks.take((table.keys & 0xFFFFFFFF).astype(np.int64))
+            ranks = (ids := (heads << 32 | last).argsort()).argsort()
+        return ids[ids < self.sizes[order]]  # type: ignore[no-any-return]
+
     def state(self) -> dict[str, Array]:
         runs = {f"runs{order + 2}": table.keys for order, table in enumerate(self.runs)}
         return self.words.state() | runs

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesic.arrays import Array
+from bayesic.arrays import Array, offsets_of
 from bayesic.families.counts import Counts
 from bayesic.families.features import Words
+from bayesic.kernels import kernel
 from bayesic.messages import BayesicError
 from bayesic.model.data import Data
-from bayesic.model.explain.features import by_spelling
 from bayesic.model.model import Model
+from bayesic.text.bag import Bag
 
 
 class _Lexicon(NamedTuple):
@@ -25,8 +26,9 @@ class _Lexicon(NamedTuple):
 
 def _lexicon(family: Counts, order: int) -> _Lexicon:
     if ("lexicon", order) not in family.cache:
-        ids = np.flatnonzero(family.known(family.tables[order].view(), order))
-        _, ids = by_spelling(family.features, order, ids)
+        assert isinstance(family.features, Words)
+        ids = family.features.ngrams.by_spelling(order)
+        ids = ids[family.known(family.tables[order].view(), order)[ids]]
         places = np.full(family.tables[order].n_features + 1, -1, np.int32)
         places[ids] = np.arange(len(ids))
         family.cache["lexicon", order] = _Lexicon(ids, places)
@@ -57,19 +59,43 @@ def vectorize(model: Model, data: Data) -> Any:
     """A CSR matrix of counts; of ones, for the kinds that count a word once a row."""
     from scipy import sparse
 
-    texts = _texts(model)
-    width = sum(len(_lexicon(f, order).ids) for f in texts for order in range(len(f.tables)))
-    parts = [sparse.csr_matrix((0, width), dtype=np.int64)]
+    texts = [(f, [_lexicon(f, order) for order in range(len(f.tables))]) for f in _texts(model)]
+    width, parts = sum(len(one.ids) for _, known in texts for one in known), list[Bag]()
     for batch in data.unlabelled(model.schema):
         for _, piece in batch.table.pieces():
-            blocks = []
-            for family in texts:
-                for order, bag in enumerate(family.encode(piece).bags):
-                    known = _lexicon(family, order)
-                    bag = bag._replace(ids=known.places[bag.ids]).counted(len(known.ids))
-                    cells = bag.amounts.astype(np.int64), bag.ids, bag.offsets
-                    blocks.append(sparse.csr_matrix(cells, (piece.n_rows, len(known.ids))))
-            parts.append(sparse.hstack(blocks, "csr"))
-    matrix = sparse.vstack(parts, "csr")
+            bags, first = [], 0
+            for family, lexicons in texts:
+                for bag, known in zip(family.encode(piece).bags, lexicons, strict=True):
+                    bags.append((Bag(bag.offsets, known.places.take(bag.ids)), first))
+                    first += len(known.ids)
+            parts.append(_side_by_side(bags).counted(width))
+    offsets, ids, amounts = parts[0] if len(parts) == 1 else _stacked(parts)
+    matrix = sparse.csr_matrix((amounts.astype(np.int64), ids, offsets), (len(offsets) - 1, width))
     matrix.sort_indices()
     return matrix
+
+
+def _side_by_side(bags: list[tuple[Bag, int]]) -> Bag:
+    """The same rows' entries in several bags, each with the number that its ids start from."""
+    if len(bags) == 1:
+        return bags[0][0]
+    offsets = sum((bag.offsets for bag, _ in bags[1:]), bags[0][0].offsets)
+    ids, ends = np.empty(offsets[-1], np.int32), offsets[:-1].copy()
+    for bag, first in bags:
+        _append(bag.offsets, bag.ids, first, ends, ids)
+    return Bag(offsets, ids)
+
+
+def _stacked(bags: list[Bag]) -> Bag:
+    empty = Bag(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0))
+    parts = zip(*((bag.lengths, bag.ids, bag.amounts) for bag in [empty, *bags]), strict=True)
+    lengths, ids, amounts = map(np.concatenate, parts)
+    return Bag(offsets_of(lengths), ids, amounts)
+
+
+@kernel
+def _append(offsets: Array, ids: Array, first: int, ends: Array, out: Array) -> None:
+    for row in range(len(ends)):
+        for t in range(offsets[row], offsets[row + 1]):
+            out[ends[row]] = first + ids[t] if ids[t] >= 0 else -1
+            ends[row] += 1
