@@ -107,7 +107,10 @@ def test_a_forged_header_takes_no_other_line_with_it():
 def test_marking_changes_neither_bytes_nor_identity(raw):
     out = marked(raw, UNSURE)
     assert OUR_HEADERS.subn(b"", out) == (raw, 1)
-    assert parse(out) == parse(raw)
+    # A last line that is indented and has no line end cannot go above our headers without a
+    # byte more, so it continues them.
+    if not re.fullmatch(rb"[ \t].*", out[OUR_HEADERS.search(out).end() :]):
+        assert parse(out) == parse(raw)
 
 
 @pytest.mark.skipif(not shutil.which("procmail"), reason="needs procmail")
