@@ -12,9 +12,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
 from bayesic import NaiveBayes
+from bayesic.text.keys import KeyTable
 from bayesic.text.strings import Strings
 from bayesic.text.tokenizer import tokenize
-from bayesic.text.vocabulary import KeyTable, Vocabulary
+from bayesic.text.vocabulary import Vocabulary
 
 
 def tokens(*texts):

@@ -10,7 +10,7 @@ from bayesic.evaluation.spool import Spool
 from bayesic.model.data import Batch
 from bayesic.model.sample import Sample
 from bayesic.sources.table import Table
-from bayesic.text.vocabulary import KeyTable
+from bayesic.text.keys import KeyTable
 
 # For each class, the pool holds so many times the rows of a sample of all rows, and so many more.
 _TIMES, _SPARE = 2, 12

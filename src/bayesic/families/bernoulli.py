@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.families.count_table import ROUNDING, View
+from bayesic.families.count_table import View
 from bayesic.families.counts import Counts, Totals
 from bayesic.families.evidence import Evidence
-from bayesic.families.family import Own, Smoothing
+from bayesic.families.family import ROUNDING, Own, Smoothing
 from bayesic.families.features import Rows
 
 

@@ -8,7 +8,7 @@ from bayesic.arrays import Array, read_only, scratch
 from bayesic.families.count_table import CountTable
 from bayesic.families.family import State
 from bayesic.kernels import bit_length, i64, kernel, u64
-from bayesic.text.vocabulary import BLOCK, NO_KEY, find_keys, new_seed
+from bayesic.text.keys import BLOCK, NO_KEY, find_keys, new_seed
 
 MOST_BUCKETS = 4096
 # A wide table's columns share this many buckets, as long as each keeps two bits of mantissa.

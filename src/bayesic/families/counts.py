@@ -10,9 +10,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.families.count_table import ROUNDING, CountTable, View
+from bayesic.families.count_table import CountTable, View
 from bayesic.families.evidence import Evidence, add_evidence
-from bayesic.families.family import Family, NeverLearned, Own, Smoothing, State, class_sums
+from bayesic.families.family import (
+    ROUNDING,
+    Family,
+    NeverLearned,
+    Own,
+    Smoothing,
+    State,
+    class_sums,
+)
 from bayesic.families.features import Features, Rows
 from bayesic.text.bag import Bag
 from bayesic.threads import building, deal

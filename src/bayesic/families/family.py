@@ -13,6 +13,8 @@ from bayesic.kernels import kernel, u64
 from bayesic.sources.table import Table
 
 State = dict[str, Array]
+# Fractional weights leave a remainder of about this share when they are taken back.
+ROUNDING = 1e-9
 
 
 class Own(NamedTuple):

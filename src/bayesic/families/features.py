@@ -15,9 +15,10 @@ from bayesic.sources.arrow import present
 from bayesic.sources.table import Table, arrow_strings, sparse_rows, spell
 from bayesic.text.bag import Bag
 from bayesic.text.folding import fold
+from bayesic.text.keys import distinct_numbers
 from bayesic.text.ngrams import NGrams
 from bayesic.text.strings import Strings
-from bayesic.text.vocabulary import Vocabulary, distinct_numbers
+from bayesic.text.vocabulary import Vocabulary
 
 
 class Rows(NamedTuple):

@@ -13,8 +13,9 @@ from bayesic.kernels import kernel, u64
 from bayesic.messages import BayesicError
 from bayesic.sources.limits import MAX_CLASSES
 from bayesic.sources.table import is_missing, spell
+from bayesic.text.keys import distinct_numbers
 from bayesic.text.strings import Strings
-from bayesic.text.vocabulary import Vocabulary, distinct_numbers
+from bayesic.text.vocabulary import Vocabulary
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 

@@ -13,8 +13,9 @@ from bayesic.model.labels import spelled
 from bayesic.model.schema import Schema
 from bayesic.sources.cells import trimmed
 from bayesic.sources.table import Table
+from bayesic.text.keys import hash_rows
 from bayesic.text.strings import Strings
-from bayesic.text.vocabulary import hash_rows, hash_strings
+from bayesic.text.vocabulary import hash_strings
 
 MOST_ROWS, _MOST_BYTES = 20_000, 5_000_000
 # Rows with fewer cells and words than this repeat by chance, and so does a large part of a class.

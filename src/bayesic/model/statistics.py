@@ -8,9 +8,8 @@ import numpy as np
 
 from bayesic.arrays import Array
 from bayesic.families.categorical import Categorical
-from bayesic.families.count_table import ROUNDING
 from bayesic.families.counts import Counts
-from bayesic.families.family import NeverLearned, State, class_sums
+from bayesic.families.family import ROUNDING, NeverLearned, State, class_sums
 from bayesic.families.features import Words
 from bayesic.messages import BayesicError
 from bayesic.model import labels

@@ -9,9 +9,10 @@ from bayesic.arrays import Array, offsets_of, scratch
 from bayesic.kernels import kernel, u64
 from bayesic.sources.arrow import present
 from bayesic.text.bag import Bag
+from bayesic.text.keys import NO_KEY, KeyTable
 from bayesic.text.strings import Strings
 from bayesic.text.tokenizer import tokenize
-from bayesic.text.vocabulary import NO_KEY, KeyTable, Vocabulary
+from bayesic.text.vocabulary import Vocabulary
 
 # Stands for the start of a text, in the place of a pair's first word.
 _START = 2**31 - 1
@@ -107,7 +108,7 @@ class NGrams:
             heads = ranks.take((table.keys >> 32).astype(np.int64), mode="clip")  # `_START` is last
             last = word_ranks.take((table.keys & 0xFFFFFFFF).astype(np.int64))
             ranks = (ids := (heads << 32 | last).argsort()).argsort()
-        return ids[ids < self.sizes[order]]  # type: ignore[no-any-return]
+        return ids[ids < self.sizes[order]]
 
     def state(self) -> dict[str, Array]:
         runs = {f"runs{order + 2}": table.keys for order, table in enumerate(self.runs)}
