@@ -3,6 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -72,13 +73,13 @@ def convert(cells: pa.Array, kind: ColumnType, name: str, where: Callable[[int],
     if kind.cells == "string":
         return trimmed(cells) if kind.spelling == PROSE else _categories(cells, kind.spelling)
     notation = Notation.of(kind.spelling)
-    read_plain = dates.iso if kind.cells == "date" else numerals.plain
-    if notation.mark != "," and (values := read_plain(cells)) is not None:
+    read_plain = dates.iso if kind.cells == "date" else partial(numerals.plain, mark=notation.mark)
+    if (values := read_plain(cells)) is not None:
         return blank_out(values, pc.is_nan(values))
     cells = numerals.tidy(cells)
     if kind.cells == "date":
         values = dates.parse(cells, kind.spelling)
-    elif notation.mark == "," or (values := numerals.plain(cells)) is None:
+    elif (values := read_plain(cells)) is None:
         values = numerals.parse(cells, notation)
     if values.null_count > cells.null_count:
         row = int(np.argmax(present(cells) & ~present(values)))

@@ -22,7 +22,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources import limits
 from bayesic.sources.raw import Job
 
-# The first block, on which types are settled. Later ones are a quarter of it, since several are
+# The first block, on which types are settled. Later ones are half of it, since several are
 # in flight at once, each with its parsed copy.
 BLOCK_BYTES = 8 << 20
 Block = bytes | bytearray
@@ -72,7 +72,7 @@ class Input:
                 del block[n_read:]
                 # Ending on a whole line spares most files a copy to join two blocks.
                 block += stream.readline(1 << 16)
-                room = (size or BLOCK_BYTES // 4) if stream.peek(1) else 0
+                room = (size or BLOCK_BYTES // 2) if stream.peek(1) else 0
                 yield block, min(file.tell() / (total + 1), 0.999) if room else 1.0
 
     def start(self) -> bytes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesic.sources.arrow import booleans, strings
+from bayesic.sources.arrow import as_bytes, booleans, strings
 from bayesic.sources.masks import blank_out, matches
 
 SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
@@ -60,8 +60,13 @@ def tidy(cells: pa.Array) -> pa.Array:
     return blank_out(cells, pc.is_in(pc.ascii_lower(cells), _MISSING))
 
 
-def plain(cells: pa.Array) -> pa.Array | None:
+def plain(cells: pa.Array, mark: str = ".") -> pa.Array | None:
     """The cells as float64, if all are written as a program would write them."""
+    if mark == ",":
+        data, edges = as_bytes(cells)
+        if (data[edges[0] : edges[-1]] == ord(".")).any():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
     try:
         cells[:64].cast(pa.float64())  # a cast that fails is slow, so try a few first
         return cells.cast(pa.float64())
