@@ -169,8 +169,7 @@ class Race:
             self.costs[their_job] = measure(peer, seconds=0.15)
         ours = measure(Command([*COMMAND, *args], self.stdin), seconds=0.15)
         row = Row(f"{self.title}: {job}", "scikit-learn", ours, self.costs[their_job], 1.0)
-        self.bench.rows.append(row)
-        self.bench.report(str(row))
+        self.bench.add(row)
 
 
 def start_up(bench):

@@ -48,5 +48,4 @@ def against_read_csv(bench, name):
 
     floor, whole = start_up(bench), measure(train(bench, path), seconds=5)
     ours = whole._replace(first=whole.first - floor, best=whole.best - floor)
-    bench.rows.append(Row(job, PEER, ours, measure(in_memory, seconds=5), target=1 / 1.5))
-    bench.report(str(bench.rows[-1]))
+    bench.add(Row(job, PEER, ours, measure(in_memory, seconds=5), target=1 / 1.5))

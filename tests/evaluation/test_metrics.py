@@ -36,14 +36,14 @@ def test_measures_equal_scikit_learns(n_classes, method):
 
     found = np.array(list(result.per_class.values()))
     tn, fp, fn, tp = metrics.multilabel_confusion_matrix(y, predicted).reshape(-1, 4).T
-    *shares, rows = metrics.precision_recall_fscore_support(y, predicted)
+    *shares, rows = metrics.precision_recall_fscore_support(y, predicted, average=None)
     np.testing.assert_allclose(found.T[1:9], [rows, tp, fp, tn, fn, *shares])
 
     precision, recall, _ = metrics.precision_recall_curve(y == 1, p[:, 1])
     curve = result.curve(1)
     np.testing.assert_allclose([curve.precision, curve.recall], [precision[::-1], recall[::-1]])
 
-    right, sure = calibration_curve(y == predicted, p.max(1), n_bins=10)
+    right, sure = calibration_curve(y == predicted, p.max(1), n_bins=10, strategy="uniform")
     sizes = np.histogram(p.max(1), 10, (0, 1))[0]
     gap = np.average(np.abs(right - sure), weights=sizes[sizes > 0])
     assert result.calibration_error == pytest.approx(gap)

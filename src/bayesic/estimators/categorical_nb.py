@@ -109,7 +109,7 @@ class CategoricalNB(Discrete):
                 f"'min_categories' should have shape {sizes.shape} when an array-like is provided. "
                 f"Got {least.shape} instead."
             )
-        return np.maximum(sizes, least)  # type: ignore[no-any-return]
+        return np.maximum(sizes, least)  # type: ignore[no-any-return, unused-ignore]
 
     def _grow(self, held: Array, sizes: Array) -> None:
         if sizes.sum(dtype=np.float64) > _MOST_CATEGORIES:

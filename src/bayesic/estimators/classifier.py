@@ -227,7 +227,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             from bayesic.model import cluster
 
             return cast(Array, cluster.predict_frame(self._fitted, X))
-        return self.classes_[self._scores(X, None).argmax(1)]  # type: ignore[no-any-return]
+        return self.classes_[self._scores(X, None).argmax(1)]  # type: ignore[no-any-return, unused-ignore]
 
     def predict_proba(self, X: Any) -> Array:
         """Shape (n_rows, n_classes)."""

@@ -14,7 +14,7 @@ from bayesic.arrays import Array, offsets_of
 from bayesic.families.buckets import Buckets
 from bayesic.families.family import Own
 from bayesic.families.grid import Grid, steps
-from bayesic.kernels import inline, kernel, u64
+from bayesic.kernels import i64, inline, kernel, u64
 from bayesic.lanes import LANES, load, maximum, spread
 
 MOST_BINS = 256
@@ -88,8 +88,9 @@ class Bins(NamedTuple):
         """As for a family, given each cell's bin."""
         rows, mine = self.class_rows, own.spread(len(self.class_rows))
         priors = _priors(rows - mine, rows.sum() - own.weight[:, None])
-        tables, spare = (self.grid.bin_offsets, self[1:]), np.empty((2 * _TILE, LANES))
-        _add_signals(cells, mine, own.weight, priors, places, *tables, spare, out)
+        tables = self.grid.bin_offsets, self[1:]
+        spare = np.empty((2 * _TILE, LANES)), np.empty(2 * _TILE, np.int64)
+        _add_signals(cells, mine, own.weight, priors, places, *tables, *spare, out)
 
 
 def _grouped(buckets: Buckets) -> tuple[Array, Array, Array]:
@@ -173,25 +174,31 @@ def _add_signals(
     places: Array,
     offsets: Array,
     tables: Any,
-    spare: Array,
+    sums: Array,
+    goals: Array,
     out: Array,
 ) -> None:
+    """`sums` and `goals` are scratch for a tile's signals, by weight, and for their places."""
     n_columns, n_classes = cells.shape[1], out.shape[1]
     for first in range(0, n_columns, _TILE):
-        columns = range(u64(first), u64(min(first + _TILE, n_columns)))
+        last = min(first + _TILE, n_columns) - 1
         for i in range(len(cells)):
             for at in range(0, n_classes, LANES):
                 mine, prior = load(own[i], at), load(priors[i], at)
-                for k, j in enumerate(columns):
-                    b = cells[i, j]
+                n, shape, trend = 0, spread(0.0), spread(0.0)
+                for j in range(u64(first), u64(last + 1)):
+                    b, s = cells[i, j], 2 * i64(j)
                     pair = _signals(u64(b), j, at, mine, weight[i], prior, b == offsets[j], tables)
-                    lanes.store(spare[u64(2 * k)], 0, pair[0])
-                    lanes.store(spare[u64(2 * k + 1)], 0, pair[1])
-                some = places[2 * first : 2 * min(first + _TILE, n_columns)]
+                    shape, trend = shape + pair[0], trend + pair[1]
+                    if j == last or places[u64(s + 2)] != places[u64(s)]:
+                        lanes.store(sums[u64(n)], 0, shape)
+                        lanes.store(sums[u64(n + 1)], 0, trend)
+                        goals[u64(n)], goals[u64(n + 1)] = places[u64(s)], places[u64(s + 1)]
+                        n, shape, trend = n + 2, spread(0.0), spread(0.0)
                 for c in range(min(LANES, n_classes - at)):
                     row = out[i, at + c]
-                    for s in range(len(some)):
-                        row[u64(some[s])] += spare[s, c]
+                    for k in range(n):
+                        row[u64(goals[k])] += sums[k, c]
 
 
 @inline

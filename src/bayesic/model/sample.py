@@ -102,15 +102,8 @@ class Sample:
                 self._limits[int(name)] = int(hashes[rows[by_class[first + most - 1]]])
             rows, weight = rows[rank < most], weight[rank < most]
         table = Table.join([part.table for part in self._parts]).take(rows)
-        self._parts = [
-            _Part(
-                Table(len(rows), table.columns, table.matrix),
-                hashes[rows],
-                labels[rows],
-                weight,
-                widths[rows],
-            )
-        ]
+        table = Table(len(rows), table.columns, table.matrix)  # its `where` holds the batches
+        self._parts = [_Part(table, hashes[rows], labels[rows], weight, widths[rows])]
         return self._parts[0]
 
     def draw(self, size: int, classes: Array, class_weights: Array, text: int = 0) -> Drawn:
@@ -120,9 +113,10 @@ class Sample:
         """
         # The rows of lowest hash set the size, so that it is the same however they were batched.
         size = min(size, self.size)
-        words = self._trim(size).widths[:500].mean() - len(self.schema.used)
+        part = self._trim(size)
+        words = part.widths[:500].mean() - len(self.schema.used)
         affordable = max(int((text or _MOST_BYTES) / (5 * max(words, 1))), 100)
-        table, _, labels, weight, widths = self._trim(min(size, affordable))
+        table, _, labels, weight, widths = part if size <= affordable else self._trim(affordable)
         names = _label_hashes(classes)
         order = np.argsort(names)
         y = order[np.searchsorted(names[order], labels)].astype(np.int32)
@@ -157,7 +151,9 @@ def _has_room(table: Table, schema: Schema) -> bool:
 
 
 def _numeric(table: Table, schema: Schema) -> list[int]:
-    return [i for i in schema.used if table.matrix is not None or _is_array(table.columns[i])]
+    if table.matrix is not None:
+        return schema.used
+    return [i for i in schema.used if isinstance(table.columns[i], np.ndarray)]
 
 
 def _label_hashes(classes: Array) -> Array:
@@ -176,7 +172,7 @@ def _row_hashes(table: Table, schema: Schema, hashes: Array) -> tuple[Array, Arr
     numeric = _numeric(table, schema)
     if numeric:
         hash_rows(hashes, table.numbers(numeric).astype(np.float64, copy=False).view(np.uint64))
-    for position in sorted(set(schema.used) - set(numeric)):
+    for position in sorted(set(schema.used) - set(numeric)) if table.matrix is None else ():
         cells = table.cells(position)
         if hasattr(cells, "flatten"):
             offsets = cells.offsets.to_numpy()
@@ -191,10 +187,6 @@ def _row_hashes(table: Table, schema: Schema, hashes: Array) -> tuple[Array, Arr
             cell_hashes = hash_strings(strings)
         hash_rows(hashes, cell_hashes[:, None])
     return hashes, widths
-
-
-def _is_array(cells: object) -> bool:
-    return isinstance(cells, np.ndarray)
 
 
 def _run_sums(values: Array, offsets: Array) -> Array:

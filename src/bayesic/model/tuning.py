@@ -94,7 +94,7 @@ class Tuning:
         # while all of them together stay free to rise or fall.
         curvature, cells = np.diag(firmness), np.flatnonzero((layout.groups < 0) & (copies == 1))
         along = centre[cells] / max(math.sqrt(centre[cells] @ centre[cells]), 1e-300)
-        n_signals = np.bincount(layout.shared)[cells].sum()
+        n_signals = int(np.bincount(layout.shared)[cells].sum())
         apart = np.eye(len(cells)) - np.outer(along, along)
         curvature[np.ix_(cells, cells)] += _ALIKE * min(n_signals, MOST_WEIGHTS) * apart
         return centre, Quadratic(curvature, firmness * centre)
@@ -294,15 +294,15 @@ def _representative(trials: Trials, shares: Array) -> Array | None:
         return trials.weight
     if (np.bincount(trials.y, trials.weight > 0, len(shares)) < np.minimum(expected - 2, 5)).any():
         return None
-    return trials.weight * (expected / np.maximum(found, 1e-300))[trials.y]  # type: ignore[no-any-return]
+    return trials.weight * (expected / np.maximum(found, 1e-300))[trials.y]  # type: ignore[no-any-return, unused-ignore]
 
 
 def _copies(signals: Array) -> Array:
     """For each signal, how many are the same as it, itself included."""
     some = signals[:512].reshape(-1, signals.shape[2])
-    prints = (np.cos(np.arange(len(some)))[:, None] * some).sum(0)
+    prints = np.einsum("i,ij->j", np.cos(np.arange(len(some))), some)
     same = np.isclose(prints[:, None], prints, rtol=1e-9, atol=0) & (np.abs(prints) > 1e-9)
-    return np.maximum(same.sum(1), 1.0)  # type: ignore[no-any-return]
+    return np.maximum(same.sum(1), 1.0)  # type: ignore[no-any-return, unused-ignore]
 
 
 @kernel

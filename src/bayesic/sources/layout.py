@@ -72,8 +72,11 @@ def _rows(name: str, grid: RawGrid, heading: Heading, job: Job, separator: str) 
     mask = booleans(keep)
     cut = [c.slice(start, len(numbers)) if run else c.filter(mask) for c in grid.columns]
 
+    # Callers may keep `where` for long, so it holds no array if it can do without.
+    places = range(numbers[0], numbers[-1] + 1) if run and len(numbers) else numbers
+
     def where(row: int) -> str:
-        return f"{name}, row {numbers[row]}"
+        return f"{name}, row {places[row]}"
 
     columns = {column: cut[i] for i, column in heading.names.items() if i < len(cut)}
     for i, cells in enumerate(cut):
