@@ -19,7 +19,7 @@ from bayesic.families.overlap import MOST_COLUMNS, Overlap, Trends
 from bayesic.text.bag import Bag
 
 # So many columns are worked on together: their tables fit the processor's cache.
-_BLOCK = 256
+BLOCK = 256
 
 
 class Binned(Numbers):
@@ -41,7 +41,7 @@ class Binned(Numbers):
         n = len(positions)
         self.chosen, self.n_joint = chosen, int(1 < n <= MOST_COLUMNS)
         self.overlap: Overlap | None = None  # it comes from the tuning, as the weights do
-        self.blocks = [Buckets(min(_BLOCK, n - j), n_classes, n) for j in range(0, n, _BLOCK)]
+        self.blocks = [Buckets(min(BLOCK, n - j), n_classes, n) for j in range(0, n, BLOCK)]
         super().__init__(positions, names, n_classes)
         self.changed()
 
@@ -61,7 +61,7 @@ class Binned(Numbers):
 
     def add(self, rows: Array, y: Array, weight: Array) -> None:
         def add(k: int) -> None:
-            self.blocks[k].add(rows, k * _BLOCK, y, weight)
+            self.blocks[k].add(rows, k * BLOCK, y, weight)
 
         threads.deal(add, range(len(self.blocks)), rows.size, self.n_jobs)
         self.changed()
@@ -74,7 +74,7 @@ class Binned(Numbers):
     def check_holds(self, other: Self, places: Array) -> None:
         for k, (mine, theirs) in enumerate(zip(self.blocks, other.blocks, strict=True)):
             if (j := mine.lacking(theirs, places)) is not None:
-                raise NeverLearned(f"some numbers of column {self.names[k * _BLOCK + j]!r}")
+                raise NeverLearned(f"some numbers of column {self.names[k * BLOCK + j]!r}")
 
     @property
     def shifts(self) -> list[int]:
@@ -151,7 +151,7 @@ class Binned(Numbers):
     def score(self, rows: Array, out: Array, own: Own | None = None) -> None:
         if own is not None or self.stand_in():
             return super().score(rows, out, own)
-        grid, step = self.bins().grid, max(_BLOCK, (1 << 16) // max(len(rows), 1))
+        grid, step = self.bins().grid, max(BLOCK, (1 << 16) // max(len(rows), 1))
         for first in range(0, rows.shape[1], step):
             cells = grid.locate(rows, slice(first, first + step))
             offsets = np.arange(0, cells.size + 1, cells.shape[1])
@@ -170,7 +170,7 @@ class Binned(Numbers):
         if not len(state["sizes"]) == len(state["shifts"]) == len(self.names):
             raise ValueError("the buckets do not match their columns")
         ends = offsets_of(state["sizes"])
-        for first, block in zip(range(0, len(self.names), _BLOCK), self.blocks, strict=True):
+        for first, block in zip(range(0, len(self.names), BLOCK), self.blocks, strict=True):
             columns = slice(first, first + len(block.shifts))
             cells = slice(ends[columns.start], ends[columns.stop])
             parts = {name: state[name][cells] for name in ("values", "classes", "counts")}

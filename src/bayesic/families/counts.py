@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from operator import call
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -107,21 +108,28 @@ class Counts(Family):
         self, other: Self, places: Array, grow: bool, wanted: Sequence[Array] | None = None
     ) -> list[tuple[Array, Array, Array]]:
         """`other`'s cells, numbered as here. Features that it no longer counts are left behind."""
-        cells = [table.cells() for table in other.tables]
-        if wanted is None:
-            wanted = [np.zeros(table.n_features, bool) for table in other.tables]
-            for live, (features, _, _) in zip(wanted, cells, strict=True):
-                live[features] = True
-        ids = self.features.translate(other.features, wanted, grow)
+        live = wanted or [table.totals() > 0 for table in other.tables]
+        jobs: list[Callable[[], Any]] = [
+            lambda: self.features.translate(other.features, live, grow),
+            lambda: [table.cells() for table in other.tables],
+        ]
+        ids, cells = deal(call, jobs, other._work(), self.n_jobs)
         return [(i.take(f), places.take(c), n) for i, (f, c, n) in zip(ids, cells, strict=True)]
+
+    def _work(self) -> int:
+        return sum(table.n_cells for table in self.tables)
 
     def merge(
         self, other: Self, places: Array, sign: float = 1.0, wanted: Sequence[Array] | None = None
     ) -> None:
         cells = self._cells_of(other, places, sign > 0, wanted)
         self._reserve()
-        for table, (features, classes, counts) in zip(self.tables, cells, strict=True):
-            table.add_cells(features, classes, counts if sign > 0 else -counts)
+
+        def add(order: int) -> None:
+            features, classes, counts = cells[order]
+            self.tables[order].add_cells(features, classes, counts if sign > 0 else -counts)
+
+        deal(add, range(len(cells)), other._work(), self.n_jobs)
         self._add_rows(sign * np.bincount(places, other.class_rows, self.n_classes))
 
     def check_holds(self, other: Self, places: Array) -> None:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.kernels import i64, inline, kernel, u64
+from bayesic.kernels import i64, inline, kernel, prefetch, u64
 from bayesic.lanes import LANES, fma, load, spread, store
+from bayesic.linear import add_scaled
 from bayesic.text.bag import Bag
 
 _HELD = 3 * LANES  # classes
-_NO_CLASSES, _NO_LENGTHS = np.zeros(0, np.int32), np.zeros(0)
+_NO_CLASSES = np.zeros(0, np.int32)
 
 
 class Evidence(NamedTuple):
@@ -32,7 +33,8 @@ class Evidence(NamedTuple):
 
 def add_product(rows: Bag, table: Array, out: Array) -> None:
     """Add `rows @ table` to `out`, for a float64 table of shape (n_features, n_classes)."""
-    add_evidence(*rows, None, _NO_CLASSES, table.ravel(), None, out, out, _NO_LENGTHS)
+    nothing = np.zeros((1, table.shape[1]))
+    add_evidence(*rows, None, _NO_CLASSES, table.ravel(), None, nothing, out, nothing[0])
 
 
 @kernel
@@ -53,15 +55,11 @@ def add_evidence(
     per_class : (n_rows or 1, n_classes)
     """
     width = out.shape[1]
-    narrow = cell_offsets is None and width <= 2  # the commonest case, which one pass serves
+    narrow = cell_offsets is None and width == 2  # the commonest case, which one pass serves
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
-        if not narrow:
-            _add_full_rows(ids, amounts, start, stop, cell_offsets, gain, out[row])
-            if heads is None:
-                continue
         shared = length = first = second = 0.0
-        for t in range(start, stop):
+        for t in range(start, stop if narrow or heads is not None else start):
             feature = i64(ids[u64(t)])
             if feature < 0:
                 continue
@@ -70,50 +68,76 @@ def add_evidence(
                 shared += amount * heads[u64(feature), 0]
                 length += amount * heads[u64(feature), 1]
             if cell_offsets is not None:
-                at, end = cell_offsets[u64(feature)], cell_offsets[u64(feature + 1)]
-                for k in range(at, end if end - at < width else at):
-                    out[row, u64(classes[u64(k)])] += amount * gain[u64(k)]
-                for c in range(width if end - at == width > _HELD else 0):
-                    out[row, c] += amount * gain[u64(at + c)]
+                prefetch(gain, cell_offsets[u64(feature)])
+                prefetch(classes, cell_offsets[u64(feature)])
             elif narrow:
-                first += amount * gain[u64(feature * width)]
-                second += amount * gain[u64(feature * width + width - 1)]
-        out[row, 0] += first
-        out[row, width - 1] += second if width > 1 else 0.0
+                first += amount * gain[u64(2 * feature)]
+                second += amount * gain[u64(2 * feature + 1)]
+        scores, base = out[row], per_class[min(row, len(per_class) - 1)]
         if heads is not None:
-            for c in range(width):
-                out[row, c] += shared + length * per_class[min(row, len(per_class) - 1), c]
             lengths[row] += length
+        if narrow:
+            scores[0] += first + shared + length * base[0]
+            scores[1] += second + shared + length * base[1]
+            continue
+        for c in range(0, width, _HELD):
+            a, b, d = _full_rows(ids, amounts, start, stop, cell_offsets, gain, width, c)
+            for at, sums in (c, a), (c + LANES, b), (c + 2 * LANES, d):
+                if at < width:
+                    rest = fma(spread(length), load(base, at), spread(shared))
+                    store(scores, at, load(scores, at) + sums + rest)
+        if cell_offsets is not None:
+            _add_cells(ids, amounts, start, stop, cell_offsets, classes, gain, scores)
 
 
 @inline
-def _add_full_rows(
+def _add_cells(
+    ids: Array,
+    amounts: Array | None,
+    start: int,
+    stop: int,
+    cell_offsets: Array,
+    classes: Array,
+    gain: Array,
+    out: Array,
+) -> None:
+    """Add the gains that `_full_rows` passes over."""
+    for t in range(start, stop):
+        if ids[u64(t)] < 0:
+            continue
+        at, end = cell_offsets[u64(ids[u64(t)])], cell_offsets[u64(ids[u64(t)] + 1)]
+        amount = 1.0 if amounts is None else amounts[u64(t)]
+        if end - at < len(out):
+            for k in range(u64(at), u64(end)):
+                out[u64(classes[k])] += amount * gain[k]
+        elif len(out) > _HELD:
+            add_scaled(out, amount, gain[at:end], 0)
+
+
+@inline
+def _full_rows(
     ids: Array,
     amounts: Array | None,
     start: int,
     stop: int,
     cell_offsets: Array | None,
     gain: Array,
-    out: Array,
-) -> None:
-    """Add the gains of the features that have a cell for every class, summing them in registers."""
-    for first in range(0, len(out) if cell_offsets is None or len(out) <= _HELD else 0, _HELD):
-        a = b = c = spread(0.0)
-        second, third = first + LANES, first + 2 * LANES
-        for t in range(start, stop):
-            feature = i64(ids[u64(t)])
-            if feature < 0:
-                continue
-            at, times = feature * len(out), 1.0 if amounts is None else amounts[u64(t)]
-            if cell_offsets is not None:  # a product, since a branch would often be mispredicted
-                full = cell_offsets[u64(feature + 1)] - cell_offsets[u64(feature)] == len(out)
-                at, times = cell_offsets[u64(feature)] * full, times * full
-            a = fma(spread(times), load(gain, at + first), a)  # lanes past `out` are not stored
-            if second < len(out):
-                b = fma(spread(times), load(gain, at + second), b)
-            if third < len(out):
-                c = fma(spread(times), load(gain, at + third), c)
-        store(out, first, load(out, first) + a)
-        if second < len(out):
-            store(out, second, load(out, second) + b)
-            store(out, third, load(out, third) + c)
+    width: int,
+    first: int,
+) -> tuple[Any, Any, Any]:
+    """For `_HELD` classes from `first` on, the summed gains of features that have all classes."""
+    a = b = c = spread(0.0)
+    for t in range(start, stop if cell_offsets is None or width <= _HELD else start):
+        feature = i64(ids[u64(t)])
+        if feature < 0:
+            continue
+        at, times = feature * width + first, 1.0 if amounts is None else amounts[u64(t)]
+        if cell_offsets is not None:  # a product, since a branch would often be mispredicted
+            full = cell_offsets[u64(feature + 1)] - cell_offsets[u64(feature)] == width
+            at, times = cell_offsets[u64(feature)] * full, times * full
+        a = fma(spread(times), load(gain, at), a)  # lanes past the last class are never stored
+        if first + LANES < width:
+            b = fma(spread(times), load(gain, at + LANES), b)
+        if first + 2 * LANES < width:
+            c = fma(spread(times), load(gain, at + 2 * LANES), c)
+    return a, b, c

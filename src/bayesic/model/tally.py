@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bayesic import threads
+from bayesic.families import binned
 from bayesic.model import labels
 from bayesic.model.data import Batch
 from bayesic.model.sample import Sample
@@ -54,9 +55,10 @@ def tally(
             continue
         size = size or Sample.size_for(batch.table)
         # A thread of its own costs each binned column a table, which only many rows repay.
+        # In a wide table the threads take columns instead.
         work = batch.table.size()
         if sampled and schema.all_numbers and not schema.sparse_width:
-            work = min(work, 16 * batch.table.n_rows)
+            work = min(work, 16 * batch.table.n_rows) * (schema.width <= 4 * binned.BLOCK)
         spans = threads.spans(batch.table.n_rows, work, n_jobs)
         while len(tallies) < len(spans):
             sample = Sample(schema, size, settings.random_state) if sampled else None

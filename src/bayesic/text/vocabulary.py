@@ -72,11 +72,22 @@ def hash_strings(strings: Strings) -> Array:
 
 @inline
 def _hash_bytes(data: Array, start: int, end: int, seed: int) -> int:
-    hashed = u64(end - start)
-    while start + 8 <= end:
-        hashed = mix(hashed, seed) + load_word(data, start)
-        start += 8
-    return mix(mix(hashed, seed) + bytes_at(data, start, end - start), seed)
+    hashed, rest = u64(end - start), (end - start) & 7
+    for at in range(start, end - 7, 8):
+        hashed = mix(hashed, seed) + load_word(data, at)
+    if end - start < 8:
+        return mix(mix(hashed, seed) + bytes_at(data, start, rest), seed)
+    last = load_word(data, end - 8) >> u64(8) >> u64(56 - 8 * rest)
+    return mix(mix(hashed, seed) + last, seed)
+
+
+@inline
+def _differ(a: Array, a_start: int, b: Array, b_start: int, length: int) -> int:
+    """Zero if these bytes, at least eight of them, are the same."""
+    differs = load_word(a, a_start + length - 8) ^ load_word(b, b_start + length - 8)
+    for k in range(0, length - 8, 8):
+        differs |= load_word(a, a_start + k) ^ load_word(b, b_start + k)
+    return differs  # type: ignore[no-any-return]
 
 
 @kernel
@@ -134,8 +145,7 @@ def _find_strings(
                     break
                 differs = (keys[u64(found), 0] ^ low) | (keys[u64(found), 1] ^ high)
                 if not differs and high >> u64(63):
-                    for k in range(ends[i] - starts[i]):
-                        differs |= u64(text[u64(offsets[found] + k)] ^ data[u64(starts[i] + k)])
+                    differs = _differ(text, offsets[found], data, starts[i], ends[i] - starts[i])
                 if not differs:
                     break
                 slot = (slot + u64(1)) & mask
