@@ -56,7 +56,7 @@ def add(
     used: Array,
 ) -> tuple[int, int]:
     """Count from entry `first` on, until the cells run out. Returns the row and entry reached."""
-    width, fetch_until = len(totals), len(ids) - 24 if used[0] > 1 << 19 else 0
+    width, fetch_until = len(totals), len(ids) - 24 if used[0] > 1 << 14 else 0
     for row in range(first_row, len(y)):
         c, row_weight, added, stop = i64(y[row]), weight[row], 0.0, -1
         # Only a count that starts or may end at zero needs more than an addition.
