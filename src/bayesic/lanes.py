@@ -36,10 +36,11 @@ def _everywhere(builder: Any, value: Any) -> Any:
     return vector
 
 
-def _place(context: Any, builder: Any, kind: Any, row: Any, at: Any) -> list[Any]:
+def _place(context: Any, builder: Any, kind: Any, row: Any, at: Any, n: Any = None) -> list[Any]:
     """The arguments by which a masked instruction touches only what there is of `row[at:]`."""
     array = context.make_array(kind)(context, builder, row)
-    mask = builder.icmp_signed("<", _NUMBERS, _everywhere(builder, builder.sub(array.nitems, at)))
+    n = builder.sub(array.nitems, at) if n is None else n
+    mask = builder.icmp_signed("<", _NUMBERS, _everywhere(builder, n))
     if kind.layout != "A":
         return [builder.gep(array.data, [at]), ir.IntType(32)(1), mask]
     stride = builder.extract_value(array.strides, 0)
@@ -68,6 +69,11 @@ def _load(_: Any, row: Any, at: Any) -> Any:
         return widen(values, _VECTOR)
 
     return _lanes(row, i64), generate
+
+
+def _load_some(_: Any, row: Any, at: Any, n: Any) -> Any:
+    """As `load`, with zeros from lane `n` on. The row must hold the others."""
+    return _lanes(row, i64, i64), _load(_, row, at)[1]
 
 
 def _store(_: Any, row: Any, at: Any, values: Any) -> Any:
@@ -163,6 +169,7 @@ lower_builtin(operator.neg, _Lanes)(lambda _, builder, __, args: builder.fneg(ar
 
 spread = intrinsic(_spread)
 load = intrinsic(_load)
+load_some = intrinsic(_load_some)
 store = intrinsic(_store)
 fma = intrinsic(_fma)
 count_below = intrinsic(_count_below)

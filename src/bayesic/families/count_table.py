@@ -15,6 +15,7 @@ from bayesic.text.keys import distinct_numbers
 # With more classes, most counts are zero and only the others are kept.
 _DENSE_CLASSES = 4
 _DENSE_CELLS = 1 << 23
+_SLICE = 1 << 16  # cells
 
 
 class View(NamedTuple):
@@ -121,6 +122,14 @@ class CountTable:
 
     def features(self) -> Array:
         return np.arange(self.n_features, dtype=np.int32)
+
+    def slices(self) -> list[Array]:
+        """All features, in runs whose views are small enough to work on in the cache."""
+        features = self.features()
+        if self.n_cells <= _SLICE:
+            return [features]
+        ends = self.offsets(features)
+        return np.split(features, np.unique(ends.searchsorted(np.arange(_SLICE, ends[-2], _SLICE))))
 
     def offsets(self, features: Array) -> Array:
         """Where these features' cells are in a `View` of them."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from operator import call
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -26,9 +26,10 @@ from bayesic.families.features import Features, Rows
 from bayesic.text.bag import Bag
 from bayesic.threads import building, deal
 
+T = TypeVar("T")
+
 # With no `alpha` given, tuning mixes the evidence under each of these.
 ALPHAS = (1.0, 0.1, 0.01)
-_SLICE = 1 << 16  # cells
 
 
 class Totals(NamedTuple):
@@ -171,11 +172,19 @@ class Counts(Family):
     def once(self, bag: Bag, order: int) -> Bag:
         return bag if self.binary else bag.counted(self.tables[order].n_features)
 
+    def known_ids(self, order: int) -> Array:
+        """The features of one table that give evidence."""
+        table = self.tables[order]
+        return np.flatnonzero(self._known(table.features(), table.totals(), order)).astype(np.int32)
+
     def known(self, view: View, order: int) -> Array:
         """Which of a view's entries give evidence."""
-        known = view.totals > 0 if self.features.open else np.ones(len(view.totals), bool)
+        return self._known(view.features, view.totals, order)
+
+    def _known(self, ids: Array, totals: Array, order: int) -> Array:
+        known = totals > 0 if self.features.open else np.ones(len(totals), bool)
         if order == 0 and len(self.dropped()):
-            known &= ~np.isin(view.features, self.dropped())
+            known &= ~np.isin(ids, self.dropped())
         return known
 
     def totals(self) -> Totals:
@@ -257,26 +266,37 @@ class Counts(Family):
                     )
         return cache[order]  # type: ignore[no-any-return]
 
-    def _all_evidence(self, order: int) -> Evidence:
-        """Made in slices, since its temporaries take several times its own memory."""
+    def in_slices(self, order: int, function: Callable[[View], T]) -> list[T]:
+        """Call `function` on all of a table. At once, temporaries would be several times it."""
         table = self.tables[order]
-        if table.n_cells <= _SLICE:
-            return self.evidence(table.view(), order, self.weights, False)
-        offsets = table.offsets(features := table.features())
-        classes = np.empty(0 if table.dense else offsets[-1], np.int32)
-        gain, heads = np.empty(offsets[-1]), np.empty((len(features), 2))
+        self.totals()  # before the threads ask for it
+        return deal(
+            lambda ids: function(table.view(ids)), table.slices(), table.n_cells, self.n_jobs
+        )
 
-        def fill(span: tuple[int, int]) -> None:
-            part = self.evidence(table.view(features[slice(*span)]), order, self.weights, False)
-            cells = slice(offsets[span[0]], offsets[span[1]])
-            gain[cells], heads[slice(*span)] = part.gain, part.heads
+    def _all_evidence(self, order: int) -> Evidence:
+        table = self.tables[order]
+        if len(table.slices()) == 1:
+            return self.evidence(table.view(), order, self.weights, False)
+        offsets = table.offsets(table.features())
+        classes = np.empty(0 if table.dense else offsets[-1], np.int32)
+        gain, heads = np.empty(offsets[-1]), np.empty((table.n_features, 2))
+
+        def fill(view: View) -> None:
+            part, first = self.evidence(view, order, self.weights, False), view.features[:1].sum()
+            cells = slice(offsets[first], offsets[first] + len(part.gain))
+            gain[cells], heads[first : first + len(part.heads)] = part.gain, part.heads
             if not table.dense:
                 classes[cells] = part.classes
 
-        self.totals()  # before the threads ask for it
-        starts = offsets.searchsorted(np.arange(0, offsets[-1], _SLICE)).tolist()
-        deal(fill, list(pairwise([*starts, len(features)])), table.n_cells, self.n_jobs)
+        self.in_slices(order, fill)
         return Evidence(None if table.dense else offsets, classes, gain, heads)
+
+    def snapshot(self) -> Self:
+        """A copy to read from. It shares the vocabulary, in which an id keeps its meaning."""
+        twin = copy.copy(self)
+        twin.tables = copy.deepcopy(self.tables)
+        return twin
 
     def _sum(
         self, rows: Rows, own: Own | None, mixes: Sequence[Array], outs: Any, zeros: bool = False

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesic.arrays import Array
 from bayesic.kernels import i64, inline, kernel, prefetch, u64
-from bayesic.lanes import LANES, fma, load, spread, store
+from bayesic.lanes import LANES, fma, load, load_some, spread, store
 from bayesic.linear import add_scaled
 from bayesic.text.bag import Bag
 
@@ -127,17 +127,18 @@ def _full_rows(
 ) -> tuple[Any, Any, Any]:
     """For `_HELD` classes from `first` on, the summed gains of features that have all classes."""
     a = b = c = spread(0.0)
+    left = width - first
     for t in range(start, stop if cell_offsets is None or width <= _HELD else start):
         feature = i64(ids[u64(t)])
         if feature < 0:
             continue
         at, times = feature * width + first, 1.0 if amounts is None else amounts[u64(t)]
-        if cell_offsets is not None:  # a product, since a branch would often be mispredicted
-            full = cell_offsets[u64(feature + 1)] - cell_offsets[u64(feature)] == width
-            at, times = cell_offsets[u64(feature)] * full, times * full
-        a = fma(spread(times), load(gain, at), a)  # lanes past the last class are never stored
-        if first + LANES < width:
-            b = fma(spread(times), load(gain, at + LANES), b)
-        if first + 2 * LANES < width:
-            c = fma(spread(times), load(gain, at + 2 * LANES), c)
+        if cell_offsets is not None:  # by the mask, since a branch would often be mispredicted
+            at = cell_offsets[u64(feature)]
+            left = width * (cell_offsets[u64(feature + 1)] - at == width)
+        a = fma(spread(times), load_some(gain, at, left), a)
+        if width - first > LANES:
+            b = fma(spread(times), load_some(gain, at + LANES, left - LANES), b)
+        if width - first > 2 * LANES:
+            c = fma(spread(times), load_some(gain, at + 2 * LANES, left - 2 * LANES), c)
     return a, b, c

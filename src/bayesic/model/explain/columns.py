@@ -13,7 +13,6 @@ import numpy as np
 from bayesic.arrays import Array
 from bayesic.families.binned import Binned
 from bayesic.families.bins import Bins
-from bayesic.families.count_table import View
 from bayesic.families.counts import Counts
 from bayesic.families.family import Family
 from bayesic.families.features import Words
@@ -178,7 +177,7 @@ def _of_counts(model: Model, family: Counts, top: int) -> ColumnSummary:
     name = names[0] if len(names) == 1 else f"{names[0]} … {names[-1]}"
     summary = ColumnSummary(name, family.kind)
     summary.tables = tables = _CountTables(family, model.settings.alpha == 0)
-    summary.size = sum(len(part.entries) for part in tables.parts)
+    summary.size = sum(map(len, tables.known))
     if not family.plain:
         summary.tuning = dict(zip(_signal_names(family), family.weights.tolist(), strict=True))
         summary.tuning |= {"length power": family.power} if family.has_length else {}
@@ -199,41 +198,34 @@ def _signal_names(family: Counts) -> list[str]:
     return ["weight"] if len(family.weights) == 1 else [f"alpha {a:g}" for a in family.alphas]
 
 
-class _Part(NamedTuple):
-    view: View
-    entries: Array  # those that are known
-    evidence: features.FeatureEvidence
-    zeros: features.FeatureEvidence | None
-
-
 class _CountTables:
-    """A sparse copy of a family's counts and evidence, made dense for the features asked for."""
+    """A copy of a family, whose counts and evidence are made dense for the features asked for."""
 
     def __init__(self, family: Counts, at_zero: bool) -> None:
-        self.parts, self._features = [], family.features
-        self._sign = 0 if not family.plain else -1 if family.kind == "complement" else 1
-        self._totals = features.totals(family)[0].clip(1e-300)
-        for order in features.scoring_tables(family):
-            view = family.tables[order].view()
-            zeros = features.presence(family, view, order, True) if at_zero else None
-            known = np.flatnonzero(family.known(view, order))
-            self.parts.append(_Part(view, known, features.presence(family, view, order), zeros))
+        self._family, self._at_zero = family.snapshot(), at_zero
+        self.known = [family.known_ids(order) for order in features.scoring_tables(family)]
 
     def __call__(self, most: int | None) -> ValueTables:
         """Words before pairs, each in the order of spelling, as in `vectorize`."""
-        totals = np.concatenate([part.view.totals[part.entries] for part in self.parts])
+        family, known = self._family, self.known
+        totals = np.concatenate([family.tables[i].totals()[ids] for i, ids in enumerate(known)])
         chosen = np.zeros(len(totals), bool)
         chosen[np.argsort(-totals, kind="stable")[:most] if most else slice(None)] = True
-        starts = np.cumsum([len(part.entries) for part in self.parts])[:-1]
         vocabulary, counts, evidence = list[str](), [], []
-        for order, (part, mine) in enumerate(
-            zip(self.parts, np.split(chosen, starts), strict=True)
-        ):
-            names, entries = features.by_spelling(self._features, order, part.entries[mine])
+        for order, mine in enumerate(np.split(chosen, np.cumsum([*map(len, known)])[:-1])):
+            names, ids = features.by_spelling(family.features, order, known[order][mine])
             vocabulary += names
-            counts.append(features.counts_of(part.view, len(self._totals)).dense(entries))
-            zeros = part.zeros.dense(entries) if part.zeros else np.zeros(1)
-            evidence.append(scores.joint_at_zero(part.evidence.dense(entries), zeros))
+            view = family.tables[order].view(ids)
+            counts.append(features.counts_of(view, family.n_classes).dense())
+            found = features.presence(family, view, order).dense()
+            if self._at_zero:
+                found = scores.joint_at_zero(
+                    found, features.presence(family, view, order, True).dense()
+                )
+            evidence.append(found)
         every, logs = np.concatenate(counts), np.concatenate(evidence)
-        shares = np.exp(self._sign * logs) if self._sign else every / self._totals
+        if family.plain:
+            shares = np.exp(-logs if family.kind == "complement" else logs)
+        else:
+            shares = every / features.totals(family)[0].clip(1e-300)
         return ValueTables(vocabulary, every, shares, logs)

@@ -7,6 +7,7 @@ bounded, so one narrow Gaussian cannot swamp the rest.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -101,16 +102,16 @@ def _of_counts(model: Model, family: Counts, shares: Array) -> Array:
             per_class -= _PER_ZERO * zeros.per_class[0]
         return _summed_lifts(view, counts, besides, gain, per_class, shares)
 
-    parts = []
-    for order in features.scoring_tables(family):
-        view = family.tables[order].view()
-        gains = gains_of(features.presence, view, order, view.counts, np.zeros(len(shares)))
+    def gains(order: int, view: View) -> Array:
+        found = gains_of(features.presence, view, order, view.counts, np.zeros(len(shares)))
         if isinstance(family, Bernoulli):
-            gains += gains_of(features.absence, view, order, -view.counts, family.class_rows)
+            found += gains_of(features.absence, view, order, -view.counts, family.class_rows)
         if family.features.open:  # a word or value does not vouch for the row that brought it
-            gains *= 1 - row_weight(model) / view.totals.clip(row_weight(model))
-        parts.append(gains * family.known(view, order))
-    return np.concatenate(parts)
+            found *= 1 - row_weight(model) / view.totals.clip(row_weight(model))
+        return found * family.known(view, order)  # type: ignore[no-any-return, unused-ignore]
+
+    orders = features.scoring_tables(family)
+    return np.concatenate([p for i in orders for p in family.in_slices(i, partial(gains, i))])
 
 
 def _summed_lifts(

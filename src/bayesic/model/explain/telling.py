@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesic.arrays import Array
+from bayesic.families.count_table import View
 from bayesic.families.counts import Counts
 
 # Both of a word's counts are raised by this share of the class's rows before they are compared.
@@ -28,12 +30,16 @@ def telling(family: Counts, order: int, top: int, row_weight: float = 1.0) -> li
     A bare ratio of rates would favour rare words, and a test of significance words like "the".
     A ratio with a constant added above and below asks for a word that is both common and uneven.
     """
-    view = family.tables[order].view()
-    repeated = view.counts > row_weight * (1 + 1e-9) if family.features.open else view.counts != 1
-    cells = np.flatnonzero(repeated & family.known(view, order)[view.entries])
-    entries, classes, counts = view.entries[cells], view.classes[cells], view.counts[cells]
-    sizes = family.totals().counts[order, 0]
-    elsewhere = np.maximum(view.totals[entries] - counts, 0)
+
+    def repeated(view: View) -> tuple[Array, ...]:
+        often = view.counts > row_weight * (1 + 1e-9) if family.features.open else view.counts != 1
+        cells = np.flatnonzero(often & family.known(view, order)[view.entries])
+        entries = view.entries[cells]
+        return view.features[entries], view.classes[cells], view.counts[cells], view.totals[entries]
+
+    parts = zip(*family.in_slices(order, repeated), strict=True)
+    ids, classes, counts, totals = map(np.concatenate, parts)
+    sizes, elsewhere = family.totals().counts[order, 0], np.maximum(totals - counts, 0)
     expected = elsewhere * (sizes / np.maximum(sizes.sum() - sizes, 1e-300))[classes]
     caution = np.maximum(_CAUTION * family.class_rows, row_weight)[classes]
     # Rounded, so that the order in which rows were added cannot break a tie.
@@ -45,7 +51,7 @@ def telling(family: Counts, order: int, top: int, row_weight: float = 1.0) -> li
         if len(own) > top:
             least = np.partition(lifts[own], -top)[-top]
             own = np.append(own[lifts[own] > least], own[lifts[own] == least][: top + _MOST_TIES])
-        names = family.features.names(order, view.features[entries[own]])
+        names = family.features.names(order, ids[own])
         words = map(Telling, names, *(part[own].tolist() for part in (lifts, counts, elsewhere)))
         found.append(sorted(words, key=lambda word: (-word.lift, word.word))[:top])
     return found

@@ -28,7 +28,7 @@ def _lexicon(family: Counts, order: int) -> _Lexicon:
     if ("lexicon", order) not in family.cache:
         assert isinstance(family.features, Words)
         ids = family.features.ngrams.by_spelling(order)
-        ids = ids[family.known(family.tables[order].view(), order)[ids]]
+        ids = ids[np.isin(ids, family.known_ids(order), kind="table")]
         places = np.full(family.tables[order].n_features + 1, -1, np.int32)
         places[ids] = np.arange(len(ids))
         family.cache["lexicon", order] = _Lexicon(ids, places)
