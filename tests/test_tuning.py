@@ -149,3 +149,19 @@ def test_balancing_a_rare_class_does_not_let_its_rows_vouch_for_themselves(overs
     times = np.where(y, 24, 1)
     data = (rows.repeat(times, 0), y.repeat(times)) if oversampled else (rows, y, times)
     assert NaiveBayes().fit(*data).score(test, even) > 0.78  # the best possible is 0.84
+
+
+def test_a_carried_quadratic_keeps_its_valley():
+    """The loss (weight / length ** power - 1) ** 2 is flat along a curve."""
+
+    def on_the_curve(power):
+        return np.array([np.exp(4 * power), power])
+
+    def matching(x):
+        slope = np.array([1 / x[0], -4.0])
+        return newton.Quadratic(np.outer(slope, slope), slope * (slope @ x))
+
+    old, new = on_the_curve(0.3), on_the_curve(0.6)
+    found = newton.carried(matching(old), old, new, np.zeros(1, int), np.array([4.0]))
+    for ours, wanted in zip(found, matching(new), strict=True):
+        np.testing.assert_allclose(ours, wanted)

@@ -11,7 +11,7 @@ from bayesic import lanes, threads
 from bayesic.arrays import Array
 from bayesic.kernels import inline, kernel
 from bayesic.lanes import LANES
-from bayesic.linear import add_scaled, solve
+from bayesic.linear import add_scaled, product, solve
 
 # Fixed, so that sums are taken in the same order on any number of threads.
 _PARTS = 4
@@ -97,6 +97,26 @@ def fit(
             break
         x, loss, near = x + step, new_loss, new_near
     return x, near
+
+
+def carried(near: Quadratic, old: Array, new: Array, groups: Array, lengths: Array) -> Quadratic:
+    """`near`, which matches some loss around `old`, made to match it around `new`.
+
+    The loss follows weight / length ** power, so its valleys bend. Quadratics left at different
+    points of one would together pin the powers where they started. `lengths` are typical logs.
+    """
+    weights = np.flatnonzero(groups >= 0)
+    if not len(weights):
+        return near
+    powers, logs = len(groups) + groups[weights], lengths[groups[weights]]
+    change = new[powers] - old[powers]
+    ratio, alike, turn = np.exp(-logs * change), new.copy(), np.eye(len(new))
+    # `alike` is where the tangent at `old` has the loss of `new`, and `turn` its derivative.
+    alike[weights] = ratio * new[weights] + logs * old[weights] * change
+    turn[weights, weights] = ratio
+    turn[weights, powers] = logs * (old[weights] - ratio * new[weights])
+    curvature = product(product(turn.T, near.curvature), turn)
+    return Quadratic(curvature, Quadratic(curvature, near.slope(alike) @ turn).slope(new))
 
 
 def _stretch(share: float) -> float:

@@ -189,7 +189,12 @@ class Tuning:
         self.values, near = newton.fit(
             trials, layout.groups, offset, prior, start, *self._bounds(), statistics.settings.n_jobs
         )
-        self.summary = near if self.summary is None else self.summary.plus(near)
+        if self.summary is not None:
+            lengths = trials.log_lengths.mean(0)
+            near = near.plus(
+                newton.carried(self.summary, start, self.values, layout.groups, lengths)
+            )
+        self.summary = near
         self.tuned_at = size
 
     def for_classes(self, statistics: Statistics) -> Tuning:
