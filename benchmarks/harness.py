@@ -79,10 +79,12 @@ class Bench:
         path = self.data / name / f"{part}.csv.gz"
         return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
-    def compare(self, job: str, ours: Job, peer: str, theirs: Job, target: float = 1.0) -> None:
+    def compare(
+        self, job: str, ours: Job, peer: str, theirs: Job, target: float = 1.0, seconds: float = 0.4
+    ) -> None:
         """Print and keep how many times as fast `ours` is; `target` is the least that is wanted."""
         if self.only in job:
-            self.add(Row(job, peer, measure(ours), measure(theirs), target))
+            self.add(Row(job, peer, measure(ours, seconds), measure(theirs, seconds), target))
 
     def add(self, row: Row) -> None:
         self.rows.append(row)

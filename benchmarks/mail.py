@@ -160,9 +160,11 @@ def speed(bench, corpus):
     n, folder = bench.size(60_000), bench.scratch / "speed"
     ham, spam = as_folders(folder, distinct(corpus, n))
     ours, theirs = learners(folder, ham, spam)
-    bench.compare(f"mail speed: learn {n:,}", ours, "bogofilter", theirs, 2)
+    bench.compare(f"mail speed: learn {n:,}", ours, "bogofilter", theirs, 2, seconds=6)
     as_installed = learners(folder, ham, spam, BOGOFILTER[:2])[1]
-    bench.compare(f"mail speed: learn {n:,}", ours, "bogofilter as installed", as_installed, 2)
+    bench.compare(
+        f"mail speed: learn {n:,}", ours, "bogofilter as installed", as_installed, 2, seconds=6
+    )
     side_by_side(bench, f"mail speed: check {n:,}", folder, ["check", ham, spam], "-TB", 2)
     n_ham = len(list(ham.iterdir()))
     side_by_side(bench, f"mail speed: forget {n_ham:,}", folder, ["forget", ham], "-NB")
