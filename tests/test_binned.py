@@ -96,3 +96,14 @@ def test_the_logarithm_of_lanes_is_numpys():
     values = np.r_[np.geomspace(1e-300, 1e300, 5000), np.linspace(0.5, 2, 5001)]
     in_place(found := values.copy())
     np.testing.assert_allclose(found, np.log(values), rtol=1e-15)
+
+
+def test_a_weightless_largest_value_adds_no_bin():
+    X, y = np.arange(1000.0)[:, None], np.arange(1000) // 4 % 2
+    found = [
+        NaiveBayes(columns="binned", textbook=True)
+        .fit(X, y, sample_weight=np.r_[np.ones(999), last])
+        .predict_proba(X[:20])
+        for last in (1e-9, 1e-20)
+    ]
+    np.testing.assert_allclose(*found, atol=1e-4)

@@ -151,3 +151,15 @@ def test_categories_from_a_file_match_in_any_case(tmp_path):
 def test_bad_settings_are_named(options):
     with pytest.raises(BayesicError, match=next(iter(options)).replace("columns", "kind")):
         NaiveBayes(**options).fit(X, Y)
+
+
+@pytest.mark.parametrize("rows", [[[1, 2], 3], [["a", "b"], 3]])
+def test_a_row_that_is_no_row_is_named(rows):
+    with pytest.raises(BayesicError, match="Row 1 of X"):
+        NaiveBayes().fit(rows, [0, 1])
+
+
+def test_lists_are_refused_where_categories_belong():
+    model = NaiveBayes().fit({"colour": ["red", "blue"] * 3, "n": [1.5] * 6}, [0, 1] * 3)
+    with pytest.raises(BayesicError, match="'colour' holds lists"):
+        model.partial_fit({"colour": [["red", "blue"]], "n": [1.5]}, [0])

@@ -25,7 +25,8 @@ def with_room(array: Array, length: int) -> Array:
 def scratch(name: str, length: int, dtype: Any) -> Array:
     """Space that is this thread's until it asks for the same name again.
 
-    Fresh memory from the system can cost more than the work that is done in it. It starts as zeros.
+    Fresh memory from the system can cost more than the work that is done in it. The space holds
+    zeros at first, and then what its last user left.
     """
     held = getattr(_scratch, name, None)
     if held is None or len(held) < length:

@@ -15,6 +15,7 @@ R = TypeVar("R")
 _WORTH_A_THREAD = 1 << 17
 
 # Held while a derived table is made, so that threads that need it do not each make their own.
+# Work that its holder shares out must not ask for it.
 building = threading.RLock()
 
 

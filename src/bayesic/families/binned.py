@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from bayesic.families.overlap import MOST_COLUMNS, Overlap, Trends
 from bayesic.text.bag import Bag
 
 # So many columns are worked on together: their tables fit the processor's cache.
-BLOCK = 256
+BLOCK_COLUMNS = 256
 
 
 class Binned(Numbers):
@@ -41,7 +41,9 @@ class Binned(Numbers):
         n = len(positions)
         self.chosen, self.n_joint = chosen, int(1 < n <= MOST_COLUMNS)
         self.overlap: Overlap | None = None  # it comes from the tuning, as the weights do
-        self.blocks = [Buckets(min(BLOCK, n - j), n_classes, n) for j in range(0, n, BLOCK)]
+        self.blocks = [
+            Buckets(min(BLOCK_COLUMNS, n - j), n_classes, n) for j in range(0, n, BLOCK_COLUMNS)
+        ]
         super().__init__(positions, names, n_classes)
         self.changed()
 
@@ -52,7 +54,8 @@ class Binned(Numbers):
     def changed(self) -> None:
         self._bins: Bins | None = None
         self._trends: Trends | None = None
-        self._evidence: Any = None
+        self._evidence: Array | None = None
+        self._student: StudentT | None = None
 
     def weigh(self, weights: Array, power: float, plain: bool) -> None:
         derived = self._bins, self._trends
@@ -61,7 +64,7 @@ class Binned(Numbers):
 
     def add(self, rows: Array, y: Array, weight: Array) -> None:
         def add(k: int) -> None:
-            self.blocks[k].add(rows, k * BLOCK, y, weight)
+            self.blocks[k].add(rows, k * BLOCK_COLUMNS, y, weight)
 
         threads.deal(add, range(len(self.blocks)), rows.size, self.n_jobs)
         self.changed()
@@ -74,7 +77,7 @@ class Binned(Numbers):
     def check_holds(self, other: Self, places: Array) -> None:
         for k, (mine, theirs) in enumerate(zip(self.blocks, other.blocks, strict=True)):
             if (j := mine.lacking(theirs, places)) is not None:
-                raise NeverLearned(f"some numbers of column {self.names[k * BLOCK + j]!r}")
+                raise NeverLearned(f"some numbers of column {self.names[k * BLOCK_COLUMNS + j]!r}")
 
     @property
     def shifts(self) -> list[int]:
@@ -100,15 +103,15 @@ class Binned(Numbers):
         """The family that scores in this one's place, if any."""
         if self.chosen or not self.plain:
             return None
-        if self._evidence is None:
+        if self._student is None:
             cells, student = self.state(), StudentT(self.positions, self.names, self.n_classes)
             ends = offsets_of(cells["sizes"])
             for j, name in enumerate(self.names):
                 part, one = slice(ends[j], ends[j + 1]), StudentT([0], [name], self.n_classes)
                 one.add(cells["values"][part, None], cells["classes"][part], cells["counts"][part])
                 student.sums[:, :, j] = one.sums[:, :, 0]
-            self._evidence = student
-        return self._evidence  # type: ignore[no-any-return]
+            self._student = student
+        return self._student
 
     def add_signals(self, rows: Array, own: Own | None, places: Array, out: Array) -> None:
         if student := self.stand_in():
@@ -141,7 +144,7 @@ class Binned(Numbers):
         with threads.building:
             if self._evidence is None:
                 self._evidence = self.bin_evidence()
-        return self._evidence  # type: ignore[no-any-return]
+        return self._evidence
 
     def cells(self, rows: Array) -> Array:
         if student := self.stand_in():
@@ -151,7 +154,7 @@ class Binned(Numbers):
     def score(self, rows: Array, out: Array, own: Own | None = None) -> None:
         if own is not None or self.stand_in():
             return super().score(rows, out, own)
-        grid, step = self.bins().grid, max(BLOCK, (1 << 16) // max(len(rows), 1))
+        grid, step = self.bins().grid, max(BLOCK_COLUMNS, (1 << 16) // max(len(rows), 1))
         for first in range(0, rows.shape[1], step):
             cells = grid.locate(rows, slice(first, first + step))
             offsets = np.arange(0, cells.size + 1, cells.shape[1])
@@ -170,7 +173,7 @@ class Binned(Numbers):
         if not len(state["sizes"]) == len(state["shifts"]) == len(self.names):
             raise ValueError("the buckets do not match their columns")
         ends = offsets_of(state["sizes"])
-        for first, block in zip(range(0, len(self.names), BLOCK), self.blocks, strict=True):
+        for first, block in zip(range(0, len(self.names), BLOCK_COLUMNS), self.blocks, strict=True):
             columns = slice(first, first + len(block.shifts))
             cells = slice(ends[columns.start], ends[columns.stop])
             parts = {name: state[name][cells] for name in ("values", "classes", "counts")}

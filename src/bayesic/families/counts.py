@@ -283,7 +283,7 @@ class Counts(Family):
         gain, heads = np.empty(offsets[-1]), np.empty((table.n_features, 2))
 
         def fill(view: View) -> None:
-            part, first = self.evidence(view, order, self.weights, False), view.features[:1].sum()
+            part, first = self.evidence(view, order, self.weights, False), view.features[0]
             cells = slice(offsets[first], offsets[first] + len(part.gain))
             gain[cells], heads[first : first + len(part.heads)] = part.gain, part.heads
             if not table.dense:

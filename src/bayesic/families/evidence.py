@@ -32,8 +32,8 @@ class Evidence(NamedTuple):
 
 
 def add_product(rows: Bag, table: Array, out: Array) -> None:
-    """Add `rows @ table` to `out`, for a float64 table of shape (n_features, n_classes)."""
-    nothing = np.zeros((1, table.shape[1]))
+    """Add `rows @ table` to `out`, for a table of shape (n_features, n_classes)."""
+    nothing = np.zeros((1, table.shape[1]))  # with no heads, no lengths are written
     add_evidence(*rows, None, _NO_CLASSES, table.ravel(), None, nothing, out, nothing[0])
 
 

@@ -74,7 +74,7 @@ class Gaussian(Moments):
         return self._curves
 
     def signals(self, rows: Array, own: Own | None = None) -> tuple[Array, None]:
-        own = own or Own(np.zeros(len(rows), np.int32), np.zeros(len(rows)))
+        own = own or Own.nothing(len(rows))
         mine, pooled = self.left_out(rows, own)
         out = np.empty((*rows.shape, self.n_classes))
         usual = self.parameters()

@@ -27,7 +27,7 @@ def steps(counts: Array, most: int) -> Array:
         twice_median = ranked[rows, -1 - n // 2] + ranked[rows, -1 - (n - 1) // 2]
         shares = np.minimum(counts, np.minimum(counts.sum(1) / most, twice_median)[:, None])
         ends = shares.cumsum(1)
-        bins = ((ends - shares / 2) * (most / ends[:, -1:])).astype(np.int32)
+        bins = ((ends - shares / 2) * (most / ends[:, -1:])).astype(np.int32).clip(max=most - 1)
         starts[many] &= bins[:, 1:] != bins[:, :-1]
     return starts
 

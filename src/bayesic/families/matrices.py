@@ -42,7 +42,7 @@ def empty_rows(n_rows: int) -> Bag:
 
 
 def product(rows: Array | Bag, table: Array) -> Array:
-    """`rows @ table`, for a float64 table of shape (n_features, n_classes)."""
+    """`rows @ table`, in float64, for a table of shape (n_features, n_classes)."""
     if not isinstance(rows, Bag):
         return rows.astype(np.float64, copy=False) @ table
     out = np.zeros((rows.n_rows, table.shape[1]))

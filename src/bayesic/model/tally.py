@@ -58,7 +58,7 @@ def tally(
         # In a wide table the threads take columns instead.
         work = batch.table.size()
         if sampled and schema.all_numbers and not schema.sparse_width:
-            work = min(work, 16 * batch.table.n_rows) * (schema.width <= 4 * binned.BLOCK)
+            work = min(work, 16 * batch.table.n_rows) * (schema.width <= 4 * binned.BLOCK_COLUMNS)
         spans = threads.spans(batch.table.n_rows, work, n_jobs)
         while len(tallies) < len(spans):
             sample = Sample(schema, size, settings.random_state) if sampled else None

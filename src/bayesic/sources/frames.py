@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, repeat
 from numbers import Number
 from operator import itemgetter, methodcaller
 from typing import Any
@@ -150,8 +150,8 @@ def _from_list(rows: list[Any], rows_of_strings: bool) -> Frame:
         return _from_dicts(rows)
     if not hasattr(first, "__len__"):
         return _from_matrix(np.zeros(len(rows)))
-    some = chain.from_iterable(filterfalse(is_missing, rows[:1000]))
-    if not rows_of_strings and all(issubclass(kind, str) for kind in set(map(type, some))):
+    some = list(filterfalse(is_missing, rows[:1000]))
+    if not rows_of_strings and all(map(_are_strings, some)):
         return Frame(len(rows), 1, lambda _: rows, texts=True)
     for index, row in enumerate(rows):
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != len(first):
@@ -162,6 +162,10 @@ def _from_list(rows: list[Any], rows_of_strings: bool) -> Frame:
     if isinstance(first, np.ndarray) and first.dtype.kind in "biufc":
         return _from_array(np.array(rows), True)
     return Frame(len(rows), len(first), lambda index: [row[index] for row in rows])
+
+
+def _are_strings(row: Any) -> bool:
+    return hasattr(row, "__len__") and all(map(isinstance, row, repeat(str)))
 
 
 def _from_dicts(rows: list[Any]) -> Frame:

@@ -69,7 +69,8 @@ class Bag(NamedTuple):
         """Each row's known features once, with their summed amounts."""
         offsets, ids = np.zeros(len(self.offsets), np.int64), np.empty(len(self.ids) + 1, np.int32)
         amounts = np.empty(len(self.ids))
-        _counted(*self, scratch("sums", n_features, np.float64), offsets, ids, amounts)
+        sums = scratch("sums", n_features, np.float64)  # the kernel leaves it as zeros
+        _counted(*self, sums, offsets, ids, amounts)
         return Bag(offsets, ids[: offsets[-1]], amounts[: offsets[-1]])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesic.arrays import Array, offsets_of
 from bayesic.families.family import Family, State
+from bayesic.families.matrices import product
 from bayesic.model import scores
 from bayesic.model.refine import solvers
 from bayesic.model.refine.cells import Cells
@@ -73,7 +74,7 @@ class PairWeights:
         for start in range(0, len(out), _STEP):
             ids = self._ids(located[start : start + _STEP])
             bag = Bag(np.arange(len(ids) + 1) * ids.shape[1], ids.ravel())
-            out[start : start + _STEP] = solvers.summed(bag, self.weights)
+            out[start : start + _STEP] = product(bag, self.weights)
         return out
 
     def columns(self) -> list[tuple[int, ...]]:

@@ -5,21 +5,12 @@ import math
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.families.evidence import add_evidence
 from bayesic.kernels import kernel, u64
-from bayesic.text.bag import Bag
 
 # The square of the constant feature that gives an SVM its intercept.
 _INTERCEPT = 0.1
 # Rows added to a cell's curvature, so that a nearly empty cell promises little.
 _DAMPING = 5.0
-
-
-def summed(bag: Bag, weights: Array) -> Array:
-    """Each row's sum of its features' float32 `weights`, in float64."""
-    out, nothing = np.zeros((bag.n_rows, weights.shape[1])), np.zeros((1, weights.shape[1]))
-    add_evidence(*bag, None, bag.ids[:0], weights.ravel(), None, nothing, out, np.zeros(len(out)))
-    return out
 
 
 @kernel

@@ -11,6 +11,7 @@ from bayesic.arrays import Array, offsets_of
 from bayesic.families.counts import Counts
 from bayesic.families.family import State
 from bayesic.families.features import Rows
+from bayesic.families.matrices import product
 from bayesic.model.refine import solvers
 from bayesic.model.refine.rows import Lessons
 from bayesic.text.bag import Bag
@@ -106,7 +107,7 @@ class WordWeights:
 
     def evidence(self, *bags: Bag) -> Array:
         """Shape (n_rows, n_classes), for the selection's `bag` or `bags`."""
-        sums = sum(solvers.summed(bag, self.weights) for bag in bags)
+        sums = sum(product(bag, self.weights) for bag in bags)
         return _by_class(sums * _factors(bags, self.squares)[:, None])
 
     def terms(self, rows: Rows) -> list[tuple[Bag, Array]]:
