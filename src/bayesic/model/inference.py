@@ -169,8 +169,8 @@ def widened(
                 columns[name] = replace(column, late=True)
         elif name in few:
             cells, kind = rows.cells(index)
-            values = few[name] + _probe(Table(rows.n_rows, [cells]), 0)
-            if kind == STRING and _is_text(values, len(schema.used) == 1):
+            values = _probe(Table(rows.n_rows, [cells]), 0) if kind == STRING else []
+            if values and _is_text(few[name] + values, len(schema.used) == 1):
                 columns[name] = Column(name, TEXT, _text_kind(settings))
     changed = tuple(columns.values())
     return schema if changed == schema.columns else replace(schema, columns=changed)
