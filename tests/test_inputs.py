@@ -163,3 +163,11 @@ def test_lists_are_refused_where_categories_belong():
     model = NaiveBayes().fit({"colour": ["red", "blue"] * 3, "n": [1.5] * 6}, [0, 1] * 3)
     with pytest.raises(BayesicError, match="'colour' holds lists"):
         model.partial_fit({"colour": [["red", "blue"]], "n": [1.5]}, [0])
+
+
+@pytest.mark.parametrize("gap", [0, 7])
+@pytest.mark.parametrize("inserted", [False, True])
+def test_an_id_with_a_missing_cell_is_still_an_id(gap, inserted):
+    ids = [*range(1, gap + 1), None, *range(gap + 2 - inserted, 30)][:20]
+    X = {"row": ids, "size": [float(i % 3) for i in range(20)]}
+    assert NaiveBayes().fit(X, [0] * 10 + [1] * 10).kinds_ == {"row": "ignore", "size": "binned"}

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesic.arrays import Array
 from bayesic.messages import BayesicError, log
 from bayesic.model.matching import conform
 from bayesic.model.schema import Column, Schema
@@ -237,9 +238,15 @@ def _are_codes(values: list[str], table: Table, position: int) -> bool:
 
 def _counts_rows(cells: Cells, name: str) -> bool:
     """Do integers rise by one down the rows, or, in a column named as an id, all differ?"""
-    if len(cells) < _FEWEST_IDS:
+    named, start = bool(_ID_NAME.search(name)), cells[:2].tolist()
+    if len(start) < 2 or (not named and abs(start[1] - start[0] - 1) > 0):  # most columns
         return False
-    if _ID_NAME.search(name):
-        return bool((np.floor(cells) == cells).all()) and len(np.unique(cells)) == len(cells)
-    spans_rows = cells[-1] == cells[0] + np.float64(len(cells) - 1)
-    return bool(spans_rows and np.floor(cells[0]) == cells[0] and (np.diff(cells) == 1).all())
+    # A few cells may be missing, as in a row of units or of subtotals.
+    rows = np.flatnonzero(cells == cells)
+    ids = cells[rows]
+    if len(ids) < max(_FEWEST_IDS, 0.9 * len(cells)) or (np.floor(ids) != ids).any():
+        return False
+    if named:
+        return len(np.unique(ids)) == len(ids)
+    steps = np.diff(ids.astype(np.float64))
+    return bool(((steps == 1) | (steps == np.diff(rows))).all())
