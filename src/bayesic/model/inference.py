@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesic.arrays import Array
 from bayesic.messages import BayesicError, log
 from bayesic.model.matching import conform
 from bayesic.model.schema import Column, Schema
