@@ -157,8 +157,7 @@ class Binned(Numbers):
         grid, step = self.bins().grid, max(BLOCK_COLUMNS, (1 << 16) // max(len(rows), 1))
         for first in range(0, rows.shape[1], step):
             cells = grid.locate(rows, slice(first, first + step))
-            offsets = np.arange(0, cells.size + 1, cells.shape[1])
-            add_product(Bag(offsets, cells.ravel()), self._table(), out)
+            add_product(Bag.of_matrix(cells), self._table(), out)
         return None
 
     def needs_refit(self, rows: Array, own: Own) -> Array | None:

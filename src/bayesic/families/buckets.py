@@ -69,8 +69,7 @@ class Buckets:
         """Number floats, a row of them for each column, that may have lost `shifts` bits."""
         features, full = self._look_up(bits, None, grow=True)
         if (columns := np.flatnonzero(full | (shifts > self.shifts))).size:
-            everything = self._make_room(columns, bits, shifts)
-            self._look_up(bits, None if everything else columns, True, features)
+            self._look_up(bits, self._make_room(columns, bits, shifts), True, features)
         return features
 
     def _look_up(
@@ -85,8 +84,8 @@ class Buckets:
         _number(bits, columns, grow, self._seed, self._most, *tables, *spare, out, full)
         return out, full
 
-    def _make_room(self, columns: Array, bits: Array, shifts: Array) -> bool:
-        """Coarsen these columns until `bits` fit. Says whether all features were renumbered."""
+    def _make_room(self, columns: Array, bits: Array, shifts: Array) -> Array:
+        """Coarsen these columns until `bits` fit. Returns the columns that were renumbered."""
         some = slice(None) if len(columns) == len(bits) else columns  # which spares a copy
         keys = np.hstack([self.keys[some], bits[some]])
         keys.sort()
@@ -105,7 +104,7 @@ class Buckets:
         if len(features):
             moved = self._look_up(old, columns, grow=True)[0].take(features)
             self.table.add_cells(moved, classes, counts)
-        return grows
+        return columns
 
     def between(self, lower: Array, upper: Array, times: Array) -> Array:
         """Edges midway between pairs of buckets, of which each column has `times`."""

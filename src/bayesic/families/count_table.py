@@ -15,7 +15,7 @@ from bayesic.text.keys import distinct_numbers
 # With more classes, most counts are zero and only the others are kept.
 _DENSE_CLASSES = 4
 _DENSE_CELLS = 1 << 23
-_SLICE = 1 << 16  # cells
+SLICE = 1 << 16  # cells
 
 
 class View(NamedTuple):
@@ -107,8 +107,7 @@ class CountTable:
         if self.dense and not self._track_live and counts.min(initial=0) >= 0:
             cell_loops.add_dense(features, classes, counts, self._counts, self.class_totals)
         else:
-            offsets = np.arange(0, features.size + 1, len(features))
-            self.add(Bag(offsets, features.T.ravel()), classes, counts)
+            self.add(Bag.of_matrix(features.T), classes, counts)
 
     def cells(self, features: Array | None = None) -> tuple[Array, Array, Array]:
         """The features, classes and counts of the cells that are not zero, by feature."""
@@ -126,10 +125,10 @@ class CountTable:
     def slices(self) -> list[Array]:
         """All features, in runs whose views are small enough to work on in the cache."""
         features = self.features()
-        if self.n_cells <= _SLICE:
+        if self.n_cells <= SLICE:
             return [features]
         ends = self.offsets(features)
-        return np.split(features, np.unique(ends.searchsorted(np.arange(_SLICE, ends[-2], _SLICE))))
+        return np.split(features, np.unique(ends.searchsorted(np.arange(SLICE, ends[-2], SLICE))))
 
     def offsets(self, features: Array) -> Array:
         """Where these features' cells are in a `View` of them."""

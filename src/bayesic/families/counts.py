@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from bayesic.arrays import Array
-from bayesic.families.count_table import CountTable, View
+from bayesic.families.count_table import SLICE, CountTable, View
 from bayesic.families.evidence import Evidence, add_evidence
 from bayesic.families.family import (
     ROUNDING,
@@ -276,7 +276,7 @@ class Counts(Family):
 
     def _all_evidence(self, order: int) -> Evidence:
         table = self.tables[order]
-        if len(table.slices()) == 1:
+        if table.n_cells <= SLICE:
             return self.evidence(table.view(), order, self.weights, False)
         offsets = table.offsets(table.features())
         classes = np.empty(0 if table.dense else offsets[-1], np.int32)

@@ -59,7 +59,7 @@ def code_features(codes: Array, starts: Array) -> Bag:
     """Code v of column j is feature `starts[j] + v`, or unknown if that is the next column's."""
     ids = np.empty(codes.shape, np.int32)
     _number_codes(read_only(codes), starts, ids)
-    return Bag(np.arange(0, ids.size + 1, len(starts) - 1), ids.ravel())
+    return Bag.of_matrix(ids)
 
 
 def code_evidence(counts: Array, starts: Array, smooth: Smoothing) -> Array:

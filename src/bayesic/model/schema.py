@@ -47,7 +47,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    """Settled from the first rows, without labels. Only a column with no value yet changes."""
+    """Settled from the first rows, without labels. Only a column that they left open changes."""
 
     columns: tuple[Column, ...]
     # False if the data had no names, so that columns are matched by position.

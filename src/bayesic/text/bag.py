@@ -1,5 +1,6 @@
 """Rows as runs of feature ids, like a compressed sparse row matrix."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,18 @@ class Bag(NamedTuple):
     @classmethod
     def one_each(cls, ids: Array, amounts: Array | None = None) -> "Bag":
         return cls(np.arange(len(ids) + 1), ids, amounts)
+
+    @classmethod
+    def of_matrix(cls, ids: Array) -> "Bag":
+        """Equally many entries for each row."""
+        return cls(np.arange(len(ids) + 1) * ids.shape[1], ids.ravel())
+
+    @classmethod
+    def end_to_end(cls, bags: Sequence["Bag"]) -> "Bag":
+        """The rows of all these bags."""
+        amounts = None if bags[0].amounts is None else np.concatenate([bag.amounts for bag in bags])
+        offsets = offsets_of(np.concatenate([bag.lengths for bag in bags]))
+        return cls(offsets, np.concatenate([bag.ids for bag in bags]), amounts)
 
     @property
     def n_rows(self) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesic.arrays import Array, offsets_of
+from bayesic.arrays import Array
 from bayesic.families.counts import Counts
 from bayesic.families.features import Words
 from bayesic.kernels import kernel
@@ -69,7 +69,9 @@ def vectorize(model: Model, data: Data) -> Any:
                     bags.append((Bag(bag.offsets, known.places.take(bag.ids)), first))
                     first += len(known.ids)
             parts.append(_side_by_side(bags).counted(width))
-    offsets, ids, amounts = parts[0] if len(parts) == 1 else _stacked(parts)
+    if not parts:
+        return sparse.csr_matrix((0, width), dtype=np.int64)
+    offsets, ids, amounts = parts[0] if len(parts) == 1 else Bag.end_to_end(parts)
     matrix = sparse.csr_matrix((amounts.astype(np.int64), ids, offsets), (len(offsets) - 1, width))
     matrix.sort_indices()
     return matrix
@@ -84,13 +86,6 @@ def _side_by_side(bags: list[tuple[Bag, int]]) -> Bag:
     for bag, first in bags:
         _append(bag.offsets, bag.ids, first, ends, ids)
     return Bag(offsets, ids)
-
-
-def _stacked(bags: list[Bag]) -> Bag:
-    empty = Bag(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0))
-    parts = zip(*((bag.lengths, bag.ids, bag.amounts) for bag in [empty, *bags]), strict=True)
-    lengths, ids, amounts = map(np.concatenate, parts)
-    return Bag(offsets_of(lengths), ids, amounts)
 
 
 @kernel

@@ -20,7 +20,7 @@ from bayesic.model.refine.cells import Cells, is_tabular
 from bayesic.model.refine.pairs import PairWeights
 from bayesic.model.refine.refinement import Refinement
 from bayesic.model.refine.rows import FOLDS, MOST_WEIGHTS, Lessons, deal, keep_rows
-from bayesic.model.refine.words import Selection, WordWeights, end_to_end
+from bayesic.model.refine.words import Selection, WordWeights
 from bayesic.model.sample import Drawn
 from bayesic.model.statistics import Encoded
 from bayesic.text.bag import Bag
@@ -110,7 +110,7 @@ class _Trainer:
 
     def _text(self, family: Counts, pieces: list[Rows]) -> tuple[Selection, Bag]:
         selection = Selection.commonest(family, pieces, self.most_weights // self.n_classes)
-        return selection, end_to_end(self.on_all_cores(selection.bag, pieces))
+        return selection, Bag.end_to_end(self.on_all_cores(selection.bag, pieces))
 
     def on_all_cores(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         spans = threads.spans(len(items), 8 * self.work, self.model.settings.n_jobs)

@@ -72,8 +72,7 @@ class PairWeights:
         """Shape (n_rows, n_classes)."""
         out = np.empty((len(located), self.weights.shape[1]))
         for start in range(0, len(out), _STEP):
-            ids = self._ids(located[start : start + _STEP])
-            bag = Bag(np.arange(len(ids) + 1) * ids.shape[1], ids.ravel())
+            bag = Bag.of_matrix(self._ids(located[start : start + _STEP]))
             out[start : start + _STEP] = product(bag, self.weights)
         return out
 

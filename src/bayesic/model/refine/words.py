@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesic.arrays import Array, offsets_of
+from bayesic.arrays import Array
 from bayesic.families.counts import Counts
 from bayesic.families.family import State
 from bayesic.families.features import Rows
@@ -61,7 +61,7 @@ class Selection:
         """As `bags`, with each row's features from all tables together."""
         bags = self.bags(rows)
         by_row = np.arange(len(bags) * bags[0].n_rows).reshape(len(bags), -1).T.ravel()
-        together = end_to_end(bags).take(by_row)
+        together = Bag.end_to_end(bags).take(by_row)
         return together._replace(offsets=together.offsets[:: len(bags)].copy())
 
     def own_ids(self, order: int, places: Array) -> Array:
@@ -132,13 +132,6 @@ class WordWeights:
         weights = state["weights"].reshape(selection.size, 1 if n_classes == 2 else n_classes)
         squares = state["squares"].reshape(selection.size)
         return cls(selection, weights.astype(np.float32), squares.astype(np.float32))
-
-
-def end_to_end(bags: Sequence[Bag]) -> Bag:
-    """The rows of all these bags."""
-    amounts = None if bags[0].amounts is None else np.concatenate([bag.amounts for bag in bags])
-    offsets = offsets_of(np.concatenate([bag.lengths for bag in bags]))
-    return Bag(offsets, np.concatenate([bag.ids for bag in bags]), amounts)
 
 
 def _scales(counts: Array, n_rows: float) -> Array:
