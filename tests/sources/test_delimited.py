@@ -209,6 +209,54 @@ def test_one_text_a_line_keeps_its_rows(load, lines):
     assert load(content, "texts.txt", types=TEXT, closed=True).columns["text"] == lines
 
 
+@pytest.mark.parametrize("name", ["new.csv", "piped"])
+@pytest.mark.parametrize("texts", [["good nice film", "bad film"], ["很好看的电影", "太难看了"]])
+@pytest.mark.parametrize("row", ["{t},{c}", "{c},{t}", "{i},{t}", "{t},{i}", "{i:032x},{t}"])
+@pytest.mark.parametrize("types", [TEXT, {"id": ColumnType("number"), **TEXT}])
+def test_the_text_is_found_beside_a_label_or_an_id(load, name, texts, row, types):
+    content = "".join(row.format(t=t, c="pn"[i], i=i + 10) + "\n" for i, t in enumerate(texts))
+    got = load(content, name, types=types, closed=True, optional=frozenset({"id"}))
+    assert got.columns == {"text": texts}
+
+
+@pytest.mark.parametrize(
+    ("content", "classes", "first"),
+    [
+        ("good,pos\nbad,neg\n", [], "good"),
+        ("pos,good\nneg,bad\n", ["neg", "pos"], "good"),
+        ("1,good\n2,bad\n", [], "good"),
+        ("good nice film, pos\nbad awful film, neg\n", [], "good nice film"),
+        ("pos, good film\nneg, bad film\n", ["neg", "pos"], "good film"),
+        ("good nice film,very good\nbad awful film,very bad\n", [], "good nice film"),
+        ("".join(f"film {i},not at all good\n" for i in range(4)), [], "film 0"),
+    ],
+)
+def test_short_texts_and_wordy_labels_are_told_apart(load, content, classes, first):
+    got = load(content, types=TEXT, closed=True, classes=classes)
+    assert got.columns["text"][0].strip() == first
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Hello, good film", "Well, bad film", "Oh, so good"],
+        ["good film,fine cast", "too long,no plot"],
+    ],
+)
+def test_a_text_is_not_cut_at_its_comma(load, lines, labelled):
+    content = "\n".join(lines)
+    with pytest.raises(BayesicError, match=r"none.* for one text a line"):
+        load(content, types=TEXT, closed=True, labelled=labelled)
+    got = load(content, options={"separator": "none"}, types=TEXT, closed=True)
+    assert got.columns["text"] == lines
+
+
+def test_one_line_without_a_comma_does_not_make_a_table(load):
+    lines = [*(f"Well, film {i}" for i in range(40)), "no comma"]
+    assert load("\n".join(lines), "new.txt", types=TEXT, closed=True).columns["text"] == lines
+
+
 def test_rows_with_nothing_in_them_still_get_a_prediction(load):
     assert load('text\na\n""\nb\n""\n', types=TEXT, closed=True).columns["text"] == [
         "a",

@@ -13,6 +13,7 @@ import pyarrow.csv as arrow_csv
 from bayesic.messages import BayesicError
 from bayesic.sources.ahead import mapped, put_back
 from bayesic.sources.arrow import whole
+from bayesic.sources.header import holds_classes, is_figure
 from bayesic.sources.inputs import Block, Input
 from bayesic.sources.layout import RawGrid, table_of
 from bayesic.sources.quoting import Run, runs
@@ -36,7 +37,7 @@ def read_delimited(file: Input, job: Job) -> RawTable:
         block = re.sub(rb"(?<=[\r\n])```\s*\Z", b"", block[line.end() :])
         separator = separator or (line[1] or b"").decode() or None
     if separator is None:
-        separator = _find_separator(block[: 1 << 18].decode(errors="ignore"), file.suffix, job)
+        separator = _find_separator(block[: 1 << 18].decode(errors="ignore"), file, job)
     blocks = put_back((block, done), blocks)
     if separator == " ":
         blocks = ((re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", text), done) for text, done in blocks)
@@ -51,9 +52,9 @@ def read_delimited(file: Input, job: Job) -> RawTable:
     return table_of(file.name, grids, job, separator)
 
 
-def _find_separator(head: str, suffix: str, job: Job) -> str:
+def _find_separator(head: str, file: Input, job: Job) -> str:
     """The separator, or "" for a single column."""
-    known = job.known_names
+    known, suffix = job.known_names, file.suffix
     for line in re.split(r"[\r\n]+", head, maxsplit=30)[:30]:
         hits = {
             s: sum(fold_name(c.strip(' "')) in known for c in line.split(s)) for s in _SEPARATORS
@@ -74,7 +75,18 @@ def _find_separator(head: str, suffix: str, job: Job) -> str:
     one_column = job.sole_text or not (job.request.labelled or job.request.closed)
     with contextlib.suppress(csv.Error):
         found = sniffer.sniff(sample, _SEPARATORS).delimiter
-        in_sentences = found != "\t" and all(f"{found} " in line for line in lines)
+        in_sentences = found != "\t" and all(f"{found} " in line for line in lines if found in line)
+        if (
+            in_sentences
+            and suffix == ".csv"
+            and job.sole_text
+            and not _is_tagged(lines, found, job)
+        ):
+            raise BayesicError(
+                f"{file.name} has no header that names {job.sole_text!r}, and its {found!r} could "
+                "be part of the texts. Give --separator none for one text a line, "
+                f"or --separator {found!r} for a table."
+            )
         if not one_column or (found in lines[0] and not (in_sentences and suffix != ".csv")):
             return found
         if suffix in (".csv", ".tsv") and not in_sentences:
@@ -87,6 +99,17 @@ def _find_separator(head: str, suffix: str, job: Job) -> str:
         return ""
     # Rows of uneven length: their first has no texts to mislead, if it is a header.
     return max(_SEPARATORS, key=lambda s: (lines[0].count(s) * (1 + 9 * (s == "\t")), s == ","))
+
+
+def _is_tagged(lines: list[str], separator: str, job: Job) -> bool:
+    """Whether these lines start with an id or a label, or end with a label."""
+    firsts = [line.partition(separator)[0].strip() for line in lines]
+    lasts = [line.rpartition(separator)[2].strip() for line in lines]
+    if all(map(is_figure, firsts[1:] or firsts)):
+        return True
+    if job.request.classes:
+        return holds_classes(firsts, job) or holds_classes(lasts, job)
+    return not any(" " in cell for cell in lasts)
 
 
 def _grids(name: str, parts: Iterator[Run], separator: str, job: Job) -> Iterator[RawGrid]:

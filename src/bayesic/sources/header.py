@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from bayesic.messages import BayesicError
 from bayesic.sources import dates
+from bayesic.sources.cells import PROSE
 from bayesic.sources.column_types import is_prose
 from bayesic.sources.numerals import MISSING
 from bayesic.sources.raw import Job, fold, fold_name, listed, quoted
@@ -16,6 +17,9 @@ TopRows = list[list[str]]
 
 _TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[-\d.,'’/:\s]{0,40}(?:[eE][-+]?\d+)?[%$€£)]?")
+# Two words, or a run of a script without spaces: Thai and Lao, or kana and Han.
+_PHRASE = re.compile(r"\S\s+\S|[\u0e00-\u0eff]{9}|[\u3040-\u9fff]{4}")
+_TAGS, _WORDS, _RECURRING_PHRASES, _PHRASES = range(4)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ def is_figure(cell: str) -> bool:
     if len(cell) > 50 or not re.search(r"\d", cell):
         return False
     return bool(_FIGURE.fullmatch(cell)) or dates.seconds(cell, dates.DAY_FIRST) > -1e18
+
+
+def holds_classes(cells: Sequence[str], job: Job) -> bool:
+    classes = {fold(label) for label in job.request.classes}
+    return 2 * sum(fold(cell[:200]) in classes for cell in cells) > len(cells)
 
 
 def find_heading(name: str, sample: TopRows, job: Job) -> Heading:
@@ -203,29 +212,51 @@ def _likely_label(places: Sequence[int], columns: TopRows) -> int:
     return places[0] if is_prose(last) and len(set(first)) < len(set(last)) else places[-1]
 
 
+def _text_likeness(cells: Sequence[str], free: bool, job: Job) -> int:
+    """How much a column looks like texts, and not like labels or ids."""
+    if holds_classes(cells, job) or (free and all(map(is_figure, cells))):
+        return _TAGS
+    if 4 * sum(bool(_PHRASE.search(c[:200])) and not is_figure(c) for c in cells) <= len(cells):
+        return _WORDS
+    if 2 * len(set(cells)) > len(cells):
+        return _PHRASES
+    return _RECURRING_PHRASES if free else _WORDS
+
+
 def _by_position(
     name: str, places: list[int], columns: TopRows, job: Job
 ) -> tuple[dict[int, str], str | None]:
     """Give a model's names to columns that have none, with or without a label among them."""
-    request = job.request
-    classes = {fold(label) for label in request.classes}
+    request, text = job.request, job.sole_text
+    # The training data may show that the one column is free text, and not perhaps a category.
+    free = bool(
+        text and (request.types[text].cells == "text" or request.types[text].spelling == PROSE)
+    )
+    likeness = {i: _text_likeness(columns[i], free, job) if text else _WORDS for i in places}
+    wordiest = max(likeness.values(), default=_WORDS)
 
-    def share_of_classes(i: int) -> float:
-        return sum(fold(cell[:200]) in classes for cell in columns[i]) / max(1, len(columns[i]))
+    def has_the_text(found: dict[int, str]) -> bool:
+        return all(likeness[i] == wordiest for i in found if found[i] == text)
 
     for names in (list(request.types), job.needed):
         if len(places) == len(names) and not request.labelled:
-            return dict(zip(places, names, strict=True)), None
-        if len(places) == len(names) + 1:
+            if has_the_text(found := dict(zip(places, names, strict=True))):
+                return found, None
+        elif len(places) == len(names) + 1:
             gaps = [p for i, p in enumerate(places) if _generated(i) not in request.types]
             usual = gaps[0] if len(gaps) == 1 else _likely_label(places, columns)
-            at = max(places, key=lambda i: (share_of_classes(i) > 0.5, i == usual))
+            spare = [i for i in places if not free or likeness[i] < wordiest] or places
+            at = max(places, key=lambda i: (holds_classes(columns[i], job), i in spare, i == usual))
             label = request.label or "label"
             label += "_" * (label in names)
-            others = [place for place in places if place != at]
-            return dict(zip(others, names, strict=True)) | {at: label}, label
+            found = dict(zip([place for place in places if place != at], names, strict=True))
+            # Phrases can be labels only beside sentences. Otherwise either column may be the text.
+            prose = [i for i in places if is_prose(columns[i])]
+            if has_the_text(found) and (likeness[at] < _PHRASES or (prose and at not in prose)):
+                return found | {at: label}, label
     raise BayesicError(
         f"{name} has {len(places)} column(s) and no header that names the model's: "
         f"{listed(list(request.types))}{', and a label' * request.labelled}. "
-        "Add a header row, or give --separator if the columns were not told apart."
+        "Add a header row, or give --separator if the columns were not told apart"
+        f"{' (none, for one text a line)' * bool(text)}."
     )
