@@ -92,6 +92,23 @@ def test_bad_json(load, small_blocks, content, message):
         load(content, "a.json")
 
 
+@pytest.mark.parametrize("rates", [[0.35, 0, 0, 1], [1.2, 0.95]])
+def test_fractions_are_not_taken_for_percentages(tmp_path, load, collect, rates):
+    types = load("rate,label\n35%,a\n0.5%,b\n").types
+    book = openpyxl.Workbook()
+    book.active.append(["rate"])
+    for row, rate in enumerate(rates, 2):
+        book.active.cell(row, 1, rate).number_format = "0%"
+    book.save(tmp_path / "a.xlsx")
+    pq.write_table(pa.table({"rate": rates}), tmp_path / "a.parquet")
+    (tmp_path / "a.csv").write_text("\n".join(map(str, ["rate", *rates])))
+    for name in ("a.xlsx", "a.parquet", "a.csv"):
+        with pytest.raises(BayesicError, match=f"column 'rate': '{rates[0]}' has no % sign"):
+            collect(read(tmp_path / name), types=types, closed=True)
+    for content in ("rate\n35\n0.5\n7\n", "rate\n35%\n0.5%\n7%\n"):
+        assert load(content, types=types, closed=True).columns == {"rate": [35, 0.5, 7]}
+
+
 def test_parquet(tmp_path, collect, small_blocks):
     stored = {
         "n": [Decimal("1.5"), None],

@@ -151,6 +151,8 @@ def _examine(rows: RawRows, name: str, known: ColumnType | None, job: Job) -> _F
     """What one batch shows about a column, or None if it is empty there."""
     column = rows.column(name)
     as_strings = known is not None and known.cells == "string"
+    if known and known.cells == "number" and Notation.of(known.spelling).unit == "%":
+        _refuse_fractions(rows, name)
     if is_numeric(column) or is_date(column):
         kind = known or ColumnType("date" if is_date(column) else "number")
         return _Finding(replace(kind, spelling=""))
@@ -186,6 +188,20 @@ def _examine(rows: RawRows, name: str, known: ColumnType | None, job: Job) -> _F
                 f"{cells_type}, so all of column {quoted(name)} was read as categories."
             )
     return _Finding(_category_type(column))
+
+
+def _refuse_fractions(rows: RawRows, name: str) -> None:
+    """Where percentages belong, a bare 35 is 35%, but 0.35 or 1.2 may be a hundredth of one."""
+    cells = numerals.tidy(as_written(rows.column(name)))
+    telling = present(cells) & ~matches(cells, "[+-]?[0.,]+")
+    small = telling & matches(cells, r"[+-]?(1|\d?[.,]\d+)([eE]-\d+)?")
+    if 2 * small.sum() > telling.sum():
+        row = int(small.argmax())
+        raise BayesicError(
+            f"{rows.where(row)}, column {quoted(name)}: {quoted(cells[row].as_py())} has no % "
+            "sign, and the column holds percentages, so it could be a fraction (0.35 for 35%). "
+            "Write the sign. A workbook stores percentages as fractions: save it as CSV."
+        )
 
 
 def _may_be_text(cells: Sequence[str]) -> bool:
