@@ -77,6 +77,15 @@ def as_seconds(array: pa.Array) -> Array:
     return ticks / _PER_SECOND[array.type.unit]
 
 
+def is_period(kind: pa.DataType) -> bool:
+    return getattr(kind, "extension_name", None) == "pandas.period"
+
+
+def period_starts(periods: pa.Array) -> pa.Array:
+    """When each of pandas' periods begins. They are stored as counts of days, say, or months."""
+    return pa.array(periods.to_pandas().dt.start_time)
+
+
 def as_bytes(cells: pa.Array) -> tuple[Array, Array]:
     """The buffer of some strings, and their offsets in it. Neither is copied."""
     _, offsets, data = cells.buffers()

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from bayesic.arrays import Array
 from bayesic.messages import BayesicError
-from bayesic.sources.arrow import as_numbers, as_seconds, is_string
+from bayesic.sources.arrow import as_numbers, as_seconds, is_period, is_string, period_starts
 from bayesic.sources.contract import ColumnType
 from bayesic.sources.table import Cells, arrow_strings, is_missing
 
@@ -219,6 +219,8 @@ def _list_cells(values: list[Any]) -> tuple[Cells, ColumnType]:
             return np.array([None if is_missing(v) else v for v in values], np.float64), NUMBER
     if isinstance(first, datetime.date | datetime.time | datetime.timedelta | np.datetime64):
         return arrow_cells(pa.array(values, from_pandas=True))
+    if type(first).__name__ == "Period":
+        return _list_cells([getattr(value, "start_time", value) for value in values])
     if isinstance(first, list | tuple | set | frozenset | np.ndarray):
         try:
             return pa.array(values, pa.large_list(pa.large_string()), from_pandas=True), TEXT
@@ -248,6 +250,8 @@ def arrow_cells(array: Any) -> tuple[Cells, ColumnType]:
         return array.to_numpy(), NUMBER
     if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
         return as_numbers(array.cast(pa.float64(), safe=False)), NUMBER
+    if is_period(kind):
+        return arrow_cells(period_starts(array))
     if types.is_temporal(kind):
         dated = types.is_date(kind) or types.is_timestamp(kind)
         return as_seconds(array), DATE if dated else NUMBER

@@ -1,16 +1,18 @@
 """Parquet files."""
 
 import contextlib
+import json
 from collections.abc import Iterator
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bayesic.messages import BayesicError
 from bayesic.sources import inputs
-from bayesic.sources.arrow import whole
+from bayesic.sources.arrow import is_period, period_starts, whole
 from bayesic.sources.inputs import Input, explained
-from bayesic.sources.raw import Job, RawRows, RawTable, check_width
+from bayesic.sources.raw import Job, RawRows, RawTable, check_width, quoted
 
 
 def read_parquet(file: Input, job: Job) -> RawTable:
@@ -57,4 +59,20 @@ def _flat(table: pa.Table) -> dict[str, pa.Array]:
     """Structs become columns with dotted names."""
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
-    return {n.strip(): whole(c) for n, c in zip(table.column_names, table.columns, strict=True)}
+    pairs = zip(table.schema, table.columns, strict=True)
+    return {field.name.strip(): _cells(field, whole(column)) for field, column in pairs}
+
+
+def _cells(field: pa.Field, cells: pa.Array) -> pa.Array:
+    # Arrow gives periods as bare counts until pandas has told it of their type.
+    about = field.metadata or {}
+    if about.get(b"ARROW:extension:name") == b"pandas.period":
+        try:
+            import pandas as pd
+        except ImportError:
+            raise BayesicError(
+                f"Column {quoted(field.name)} holds pandas periods. Install pandas to read them."
+            ) from None
+        freq = json.loads(about[b"ARROW:extension:metadata"])["freq"]
+        cells = pa.array(pd.PeriodDtype(freq).__from_arrow__(cells))
+    return period_starts(cells) if is_period(cells.type) else cells

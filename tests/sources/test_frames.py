@@ -1,0 +1,35 @@
+"""Python's and pandas' own kinds of values."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from bayesic.sources import read
+from bayesic.sources.frames import DATE, to_cells
+
+MONDAYS = pd.Series(pd.to_datetime(["2024-01-01", None, "2024-04-01"]))
+SECONDS = [1704067200, None, 1711929600]
+
+
+@pytest.mark.parametrize("freq", ["h", "D", "W", "M", "Q"])
+@pytest.mark.parametrize("form", [pd.Series, pd.Index, list, pa.array])
+def test_a_period_is_the_date_on_which_it_starts(form, freq):
+    cells, kind = to_cells(form(MONDAYS.dt.to_period(freq)))
+    assert kind == DATE
+    np.testing.assert_array_equal(cells, np.array(SECONDS, float))
+
+
+def test_periods_in_parquet_whether_or_not_pandas_is_loaded(tmp_path, collect):
+    path = tmp_path / "a.parquet"
+    pd.DataFrame({"x": MONDAYS.dt.to_period("M"), "label": "a"}).to_parquet(path)
+    assert collect(read(path)).columns == {"x": SECONDS}
+    script = (
+        "import sys; from bayesic.sources import read, contract\n"
+        "(chunk,) = read(sys.argv[1]).open(contract.Request(True)).chunks\n"
+        f"assert chunk.columns['x'].to_pylist() == {SECONDS}"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True)
