@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from bayesic.sources import arrow
 from bayesic.sources.cells import convert
+from bayesic.sources.contract import CLOCK
 from bayesic.sources.frames import DATE, NUMBER, arrow_cells
 
 MOMENT = datetime(2024, 1, 2, 3, 4, 5, tzinfo=UTC)
@@ -42,4 +43,4 @@ def test_frames_and_files_count_the_same_seconds(value, stored, seconds, kind):
 
 def test_a_time_of_day_is_a_number():
     found, kind = arrow_cells(pa.array([time(0, 1), time(1)], pa.time32("s")))
-    assert (found.tolist(), kind) == ([60, 3600], NUMBER)
+    assert (found.tolist(), kind) == ([60, 3600], CLOCK)

@@ -40,6 +40,11 @@ def moment(*parts):
         (["male", "NA", " female "], ["male", None, "female"]),
         (["TRUE", "False"], ["true", "false"]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
+        (["00:07", "13:05:09", "9:30", "NA"], [420, 47109, 34200, None]),
+        (["12:30 AM", "1:15 pm"], [1800, 47700]),
+        (["1:10", "1:20", "1:50"], ["1:10", "1:20", "1:50"]),
+        (["2:1", "10:05"], ["2:1", "10:05"]),
+        (["25:23", "21:09"], ["25:23", "21:09"]),
         (["01/02/2024", "13/02/2024"], [moment(2024, 2, 1), moment(2024, 2, 13)]),
         (["1/2/24", "2/13/24 1:05 PM"], [moment(2024, 1, 2), moment(2024, 2, 13, 13, 5)]),
         (["01.02.2024", "2024年3月4日"], [moment(2024, 2, 1), moment(2024, 3, 4)]),
@@ -95,6 +100,17 @@ def test_the_training_spelling_settles_a_later_file_unless_it_has_its_own(load):
     for trained, cell in [("0,5", "1.234"), ("0.5", "50%"), ("$5", "€5"), ("2024-01-02", "45293")]:
         with pytest.raises(BayesicError, match="row 2, column 'x'"):
             again([trained], cell)
+
+
+def test_times_and_plain_numbers_do_not_stand_for_each_other(load):
+    for trained, cell in [("09:30", "9.30"), ("09:30", "25:00"), ("90", "01:30")]:
+        with pytest.raises(BayesicError, match=f"row 2, column 'x': '{cell}' is not a"):
+            load(table([cell]), types=load(table([trained])).types, closed=True)
+
+
+def test_a_column_set_to_numbers_may_hold_any_times(load):
+    types = load(table(["9:30"]), types={"x": ColumnType("number")}).types
+    assert load(table(["1:10"]), types=types, closed=True).columns["x"] == [4200]
 
 
 def test_a_late_change_is_read_right_or_refused(load, small_blocks):

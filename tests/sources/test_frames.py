@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+from datetime import time
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
 
+from bayesic import NaiveBayes
 from bayesic.sources import read
 from bayesic.sources.frames import DATE, to_cells
 
@@ -33,3 +36,22 @@ def test_periods_in_parquet_whether_or_not_pandas_is_loaded(tmp_path, collect):
         f"assert chunk.columns['x'].to_pylist() == {SECONDS}"
     )
     subprocess.run([sys.executable, "-c", script, path], check=True)
+
+
+def test_times_of_day_are_alike_in_every_form(tmp_path):
+    times = [time(*divmod(minutes, 60)) for minutes in range(0, 1440, 7)]
+    y = [str(t.hour // 8) for t in times]
+    written = [f"{t:%H:%M}" for t in times]
+    pd.DataFrame({"at": written, "y": y}).to_csv(tmp_path / "a.csv", index=False)
+    pd.DataFrame({"at": times, "y": y}).to_parquet(tmp_path / "a.parquet")
+    book = openpyxl.Workbook()
+    for row in [("at", "y"), *zip(times, y, strict=True)]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    forms = [{"at": cells, "y": y} for cells in (times, written)]
+    forms += [read(path) for path in tmp_path.iterdir()]
+    expected = NaiveBayes().fit(forms[0], "y").predict_proba(forms[0])
+    for trained in forms:
+        model = NaiveBayes().fit(trained, "y")
+        for asked in forms:
+            np.testing.assert_allclose(model.predict_proba(asked), expected)

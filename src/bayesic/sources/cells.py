@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bayesic.messages import BayesicError
 from bayesic.sources import dates, numerals
 from bayesic.sources.arrow import as_bytes, is_string, present, strings
-from bayesic.sources.contract import ColumnType
+from bayesic.sources.contract import CLOCK, ColumnType
 from bayesic.sources.masks import blank_out
 from bayesic.sources.numerals import MARKERS, SPACES, Notation
 from bayesic.sources.raw import quoted
@@ -74,10 +74,13 @@ def convert(cells: pa.Array, kind: ColumnType, name: str, where: Callable[[int],
         return trimmed(cells) if kind.spelling == PROSE else _categories(cells, kind.spelling)
     notation = Notation.of(kind.spelling)
     read_plain = dates.iso if kind.cells == "date" else partial(numerals.plain, mark=notation.mark)
-    if (values := read_plain(cells)) is not None:
+    # Among times, a bare 9 or 9.30 does not count seconds.
+    if kind != CLOCK and (values := read_plain(cells)) is not None:
         return blank_out(values, pc.is_nan(values))
     cells = numerals.tidy(cells)
-    if kind.cells == "date":
+    if kind == CLOCK:
+        values = dates.times_of_day(cells)
+    elif kind.cells == "date":
         values = dates.parse(cells, kind.spelling)
     elif (values := read_plain(cells)) is None:
         values = numerals.parse(cells, notation)
@@ -88,6 +91,11 @@ def convert(cells: pa.Array, kind: ColumnType, name: str, where: Callable[[int],
 
 
 def _misfit(cell: pa.Array, kind: ColumnType, place: str) -> BayesicError:
+    start = f"{place}: {quoted(cell[0].as_py())} is not"
+    if kind == CLOCK:
+        return BayesicError(
+            f"{start} a time of day, and the column holds times. Write it like 13:05, or empty it."
+        )
     if kind.cells == "date":
         other = any(dates.parse(cell, o)[0].is_valid for o in (dates.DAY_FIRST, dates.MONTH_FIRST))
         option = "--day-first or --month-first"
@@ -95,7 +103,6 @@ def _misfit(cell: pa.Array, kind: ColumnType, place: str) -> BayesicError:
         unit = Notation.of(kind.spelling).unit
         other = any(numerals.parse(cell, Notation(mark, unit))[0].is_valid for mark in ".,")
         option = "--decimal"
-    start = f"{place}: {quoted(cell[0].as_py())} is not"
     if other:
         return BayesicError(
             f"{start} written like the column's other {kind.cells}s. "

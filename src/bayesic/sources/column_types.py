@@ -13,7 +13,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources import dates, numerals
 from bayesic.sources.arrow import as_mask, booleans, present, strings
 from bayesic.sources.cells import MARKED, MARKED_NA, PROSE, as_written, convert, is_date, is_numeric
-from bayesic.sources.contract import ColumnType, Request
+from bayesic.sources.contract import CLOCK, ColumnType, Request
 from bayesic.sources.dates import DAY_FIRST, MONTH_FIRST
 from bayesic.sources.masks import matches
 from bayesic.sources.numerals import PATTERNS, Notation
@@ -83,8 +83,8 @@ def parse_strings(
 
 
 def _is_complete(kind: ColumnType) -> bool:
-    """Strings are read as in training, if that was from a file."""
-    return kind.cells == "text" or (kind.cells == "string" and bool(kind.spelling))
+    """Times are read as in training. So are strings, if that was from a file."""
+    return kind == CLOCK or kind.cells == "text" or (kind.cells == "string" and bool(kind.spelling))
 
 
 def _way(kind: ColumnType) -> str:
@@ -105,7 +105,7 @@ def _resolve(
 ) -> ColumnType | None:
     """The option decides; then the column, the file's other columns, and the training data."""
     kind, doubt, options = finding.kind, finding.doubt, job.options
-    if kind.cells == "number":
+    if kind.cells == "number" and kind != CLOCK:
         told, ways = options.decimal, proven & {".", ","}
     elif kind.cells == "date":
         told = (
@@ -170,6 +170,9 @@ def _examine(rows: RawRows, name: str, known: ColumnType | None, job: Job) -> _F
     if len(cells) < len(column):
         filled = np.flatnonzero(present(column[:_SAMPLE]))[filled]
     cells = cells.drop_null()
+    asked = not job.request.closed and job.request.types.get(name) == ColumnType("number")
+    if (asked or not known) and not is_plain and _are_times(cells, asked):
+        return _Finding(CLOCK)
     for cells_type, study in (("number", _as_numbers), ("date", _as_dates)):
         if known.cells != cells_type if known else study(cells[:200], None)[1].mean() < 0.5:
             continue
@@ -256,6 +259,17 @@ def _as_dates(cells: pa.Array, known: ColumnType | None) -> tuple[ColumnType, Ar
     fits = present(day) | present(month)
     order = DAY_FIRST if lead > 0 else MONTH_FIRST if lead else ""
     return ColumnType("date", order), fits, as_mask(pc.not_equal(day, month)) & (not order)
+
+
+def _are_times(cells: pa.Array, numbers_asked: bool) -> bool:
+    """Whether these are times of day, and not ratios such as 1:20 or scores such as 25:23."""
+    if not any(":" in cell for cell in cells[:20].to_pylist()):
+        return False
+    fits = present(dates.times_of_day(cells))
+    if not (fits.all() or _is_measured(cells, fits)) or matches(cells, r"[\d:]+")[~fits].any():
+        return False
+    # Only a clock has leading zeros, seconds, or am and pm.
+    return numbers_asked or bool(matches(cells, r"0\d:.*|.*:0\d|.*:.*:.*|.*[Mm]").any())
 
 
 def _code_type(cells: pa.Array) -> ColumnType | None:

@@ -26,6 +26,10 @@ class ColumnType:
     spelling: str = ""
 
 
+# Times of day, as seconds since midnight.
+CLOCK = ColumnType("number", " h:mm")
+
+
 @dataclass(frozen=True)
 class Request:
     """What the caller knows before the first row is read."""

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesic.sources.arrow import as_seconds, floats
+from bayesic.sources.arrow import as_seconds, booleans, floats, strings
+from bayesic.sources.masks import blank_out, matches
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 
@@ -22,6 +23,7 @@ _TIME = (
     rf"(?:{_AT}(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zH>\d\d):?(?P<zM>\d\d)?)?)?"
 )
+_CLOCK = r"\d\d?:[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[AaPp][Mm])?"
 _FORMS = [
     re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{form}{_TIME}", re.IGNORECASE)
     for form in (
@@ -81,6 +83,13 @@ def parse(cells: pa.Array, order: str) -> pa.Array:
     # Days recur, and so do times of day, far more than the two together.
     days, times = pc.extract_regex(cells, _DAY_AND_TIME).flatten()
     return pc.add(_each_once(days, "", order), _each_once(times, "1970-01-01", order))
+
+
+def times_of_day(cells: pa.Array) -> pa.Array:
+    """Tidy cells as seconds since midnight, with null for any that is not a time of day."""
+    cells = blank_out(cells, booleans(~matches(cells, _CLOCK))).cast(pa.string())
+    day, space = strings(["1970-01-01", " "])
+    return parse(pc.binary_join_element_wise(day, cells, space), "")
 
 
 def _each_once(cells: pa.Array, prefix: str, order: str) -> pa.Array:

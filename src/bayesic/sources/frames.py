@@ -16,7 +16,7 @@ import pyarrow as pa
 from bayesic.arrays import Array
 from bayesic.messages import BayesicError
 from bayesic.sources.arrow import as_numbers, as_seconds, is_period, is_string, period_starts
-from bayesic.sources.contract import ColumnType
+from bayesic.sources.contract import CLOCK, ColumnType
 from bayesic.sources.table import Cells, arrow_strings, is_missing
 
 NUMBER, DATE = ColumnType("number"), ColumnType("date")
@@ -254,7 +254,7 @@ def arrow_cells(array: Any) -> tuple[Cells, ColumnType]:
         return arrow_cells(period_starts(array))
     if types.is_temporal(kind):
         dated = types.is_date(kind) or types.is_timestamp(kind)
-        return as_seconds(array), DATE if dated else NUMBER
+        return as_seconds(array), DATE if dated else CLOCK if types.is_time(kind) else NUMBER
     if types.is_nested(kind):
         if not hasattr(kind, "value_type") or types.is_floating(kind.value_type):
             raise TypeError(f"it holds {kind}")

@@ -8,7 +8,7 @@ from bayesic.messages import BayesicError
 from bayesic.sources.ahead import one_ahead, put_back
 from bayesic.sources.cells import MARKED_NA, as_written, convert
 from bayesic.sources.column_types import settle
-from bayesic.sources.contract import Chunk, ColumnType, Reading
+from bayesic.sources.contract import CLOCK, Chunk, ColumnType, Reading
 from bayesic.sources.labels import LabelCleaner
 from bayesic.sources.raw import LABEL_NAMES, Job, RawRows, RawTable, listed, match, quoted
 
@@ -49,6 +49,8 @@ def read_tables(openers: Sequence[Opener], job: Job) -> Reading:
             )
     first = _prepare(table, openers[0], wanted, label, job)
     wanted = {name: kind or first.types.get(name) for name, kind in wanted.items()}
+    # A column that was only asked to be numbers may have turned out to be times.
+    wanted |= {name: kind for name, kind in first.types.items() if kind == CLOCK}
     for opener in openers[1:]:
         if not all(wanted.values()):
             later = _prepare(opener(), opener, wanted, label, job)

@@ -94,4 +94,7 @@ def _exact(text: pa.Array, number: pa.Array) -> pa.Array:
     digits = blank_out(text, booleans(~matches(text, r"-?\d+(\.\d+)?")))
     rounded = pc.not_equal(numerals.plain(digits), number)
     text = pc.coalesce(pc.if_else(rounded, number.cast(pa.string()), text), text)
+    # A time of day comes with the day before a workbook's calendar starts.
+    if pc.starts_with(text, "1899-12-31 ").true_count:
+        text = pc.replace_substring_regex(text, r"^1899-12-31 ([\d:.]+)$", r"\1")
     return blank_out(text, booleans(matches(text, "")))
