@@ -222,7 +222,7 @@ def _category_type(column: pa.Array) -> ColumnType:
 def _looks_typed(cell: str) -> bool:
     if len(cell := cell.strip()) > 50:
         return False
-    number = re.fullmatch(r"\W*\d[\W\d]*(\w{1,8})?", cell)
+    number = re.fullmatch(r"\W*\d[\W\d]*(\w{1,8}\.?)?", cell)
     return bool(number) or not np.isnan(dates.seconds(cell, DAY_FIRST))
 
 

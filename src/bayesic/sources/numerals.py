@@ -29,7 +29,7 @@ PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", "."), "": _pattern(".", 
 _MONEY = "(?:[A-Z]{0,2}[$€£¥₹₩₽₺])"
 _UNITS = rf"{_MONEY}|%|°[CF]?|[kmc]?m|[km]?g|m?l|lbs?|oz|ms|min|[元円]"
 _WITH_UNIT = re.compile(
-    rf"[+-]?({_MONEY}) ?-?[\d.,][\d.,' ]*|[+-]?[\d.,' ]*\d(?: ?({_UNITS})| ([^\W\d]{{1,8}}))"
+    rf"[+-]?({_MONEY}) ?-?[\d.,][\d.,' ]*|[+-]?[\d.,' ]*\d(?: ?({_UNITS})| ([^\W\d]{{1,8}}))\.?"
 )
 
 
@@ -84,7 +84,7 @@ def find_unit(cells: pa.Array) -> str:
 def without_unit(cells: pa.Array, unit: str) -> pa.Array:
     if not unit:
         return cells
-    return pc.replace_substring_regex(cells, rf"^([+-]?)\Q{unit}\E ?| ?\Q{unit}\E$", r"\1")
+    return pc.replace_substring_regex(cells, rf"^([+-]?)\Q{unit}\E ?| ?\Q{unit}\E\.?$", r"\1")
 
 
 def parse(cells: pa.Array, notation: Notation) -> pa.Array:
