@@ -103,6 +103,19 @@ def test_the_training_spelling_settles_a_later_file_unless_it_has_its_own(load):
             again([trained], cell)
 
 
+def test_a_point_after_training_on_decimal_commas(load, collect):
+    asked = {"types": load(table(["1.000,00"], ";")).types, "closed": True}
+    assert load(table(["3.500"], ";"), **asked).columns["x"] == [3500]
+    assert load(table(["3.500"], ","), **asked).columns["x"] == [3.5]
+    with pytest.raises(BayesicError, match="--decimal"):
+        load("x\n3.500\n", **asked)
+    with pytest.raises(BayesicError, match="--decimal"):
+        collect(TypedSource({"x": "3.500"}, Options()), **asked)
+    assert collect(TypedSource({"x": "3.500"}, Options(decimal=",")), **asked).columns["x"] == [
+        3500
+    ]
+
+
 def test_times_and_plain_numbers_do_not_stand_for_each_other(load):
     for trained, cell in [("09:30", "9.30"), ("09:30", "25:00"), ("90", "01:30")]:
         with pytest.raises(BayesicError, match=f"row 2, column 'x': '{cell}' is not a"):
