@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
-from bayesic import NaiveBayes
+from bayesic import NaiveBayes, load
 from bayesic.text.keys import KeyTable
 from bayesic.text.strings import Strings
 from bayesic.text.tokenizer import tokenize
@@ -101,6 +101,18 @@ def test_the_textbook_model_matches_scikit_learn(kind, ngrams, n_classes):
     for asked in (texts[-1:], texts):
         expected = theirs.predict_joint_log_proba(vectorizer.transform(asked))
         np.testing.assert_allclose(ours.predict_joint_log_proba(asked), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("textbook", [True, False])
+def test_a_stop_word_of_several_tokens_is_dropped_where_it_is_whole(textbook, tmp_path):
+    texts, y = ["我们去为什么", "他们为我", "们 in New York", "new 什么的 york"], [0, 1, 0, 1]
+    left = ["去", "他们为我", "们 in", "new 什么 york"]
+    stop_words = ["我们", "为什么", "的", "New York", ""]
+    NaiveBayes(textbook=textbook, stop_words=stop_words).fit(texts, y).save(tmp_path / "m")
+    dropped, removed = load(tmp_path / "m"), NaiveBayes(textbook=textbook).fit(left, y)
+    np.testing.assert_allclose(
+        dropped.predict_proba([*texts, ""]), removed.predict_proba([*left, ""])
+    )
 
 
 def test_drop_frequent_equals_removing_the_words():

@@ -30,12 +30,15 @@ class NGrams:
         self._min_length = min_length
         self._mark_start = mark_start
         self._stop_words = Vocabulary()
+        self._stop_phrases: _Phrases | None = None
         if stop_words:
             # As given, for users' own tokens, and as our tokenizer spells them.
             given = Strings.of(stop_words)
             tokens, offsets = tokenize(given)
             self._stop_words.ids(given, grow=True)
             self._stop_words.ids(tokens.take(offsets[:-1][np.diff(offsets) == 1]), grow=True)
+            if np.diff(offsets).max() > 1:
+                self._stop_phrases = _Phrases(tokens, offsets)
 
     @property
     def sizes(self) -> list[int]:
@@ -50,7 +53,7 @@ class NGrams:
             wanted = [present(flat)]
         else:
             tokens, offsets = tokenize(Strings.from_arrow(texts))
-            wanted = []
+            wanted = [~self._stop_phrases.cover(tokens, offsets)] if self._stop_phrases else []
         if self._min_length > 1:
             characters = offsets_of(tokens.data[: tokens.ends.max(initial=0)] & 0xC0 != 0x80)
             wanted.append(characters[tokens.ends] - characters[tokens.starts] >= self._min_length)
@@ -125,6 +128,29 @@ class NGrams:
                 raise ValueError("a pair names a word that is not there")
             table.reserve(len(keys))
             table.ids(keys, grow=True)
+
+
+class _Phrases:
+    """Runs of several tokens to look for, such as the characters of a Chinese word."""
+
+    def __init__(self, tokens: Strings, offsets: Array) -> None:
+        lengths = np.diff(offsets)
+        several = lengths > 1
+        tokens, offsets = tokens.take(several.repeat(lengths)), offsets_of(lengths[several])
+        self._runs = NGrams(int(lengths.max()), 1, (), False)
+        bags = self._runs.bags(tokens, offsets, grow=True)
+        # For each length, which runs are whole phrases. The last place is for unknown runs.
+        self._whole = [np.zeros(size + 1, bool) for size in self._runs.sizes]
+        for order, bag in enumerate(bags):
+            self._whole[order][bag.ids[offsets[1:][lengths[several] == order + 1] - 1]] = True
+
+    def cover(self, tokens: Strings, offsets: Array) -> Array:
+        """Which tokens are part of a phrase."""
+        covered = np.zeros(len(tokens.starts), bool)
+        for order, bag in enumerate(self._runs.bags(tokens, offsets, grow=False)):
+            ends = np.flatnonzero(self._whole[order][bag.ids])
+            covered[ends[:, None] - np.arange(order + 1)] = True
+        return covered
 
 
 @kernel
