@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from datetime import time
+from datetime import datetime, time, timedelta
 
 import numpy as np
 import openpyxl
@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from bayesic import NaiveBayes
+from bayesic import BayesicError, NaiveBayes
 from bayesic.sources import read
 from bayesic.sources.frames import DATE, to_cells
 
@@ -55,3 +55,14 @@ def test_times_of_day_are_alike_in_every_form(tmp_path):
         model = NaiveBayes().fit(trained, "y")
         for asked in forms:
             np.testing.assert_allclose(model.predict_proba(asked), expected)
+
+
+@pytest.mark.parametrize(
+    "good", [datetime(2024, 1, 1), time(3), timedelta(1), pd.Period("2024-01")]
+)
+@pytest.mark.parametrize("odd", ["unknown", 0])
+def test_an_odd_cell_among_dates_is_named(good, odd):
+    X = pd.DataFrame({"when": [good, None, np.nan, odd]}, dtype=object)
+    NaiveBayes().fit(X[:3], [0, 1, 0])
+    with pytest.raises(BayesicError, match=f"Column 'when', row 3: '{odd}'"):
+        NaiveBayes().fit(X, [0, 1, 0, 1])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, filterfalse, repeat
+from itertools import chain, compress, count, filterfalse, repeat
 from numbers import Number
 from operator import itemgetter, methodcaller
 from typing import Any
@@ -17,12 +17,18 @@ from bayesic.arrays import Array
 from bayesic.messages import BayesicError
 from bayesic.sources.arrow import as_numbers, as_seconds, is_period, is_string, period_starts
 from bayesic.sources.contract import CLOCK, ColumnType
+from bayesic.sources.raw import quoted
 from bayesic.sources.table import Cells, arrow_strings, is_missing
 
 NUMBER, DATE = ColumnType("number"), ColumnType("date")
 STRING, TEXT = ColumnType("string"), ColumnType("text")
 # Strings that their owner declared to be categories.
 CATEGORIES = ColumnType("string", "?")
+_TEMPORAL: dict[str, tuple[type, ...]] = {
+    "dates": (datetime.date, np.datetime64),
+    "times": (datetime.time,),
+    "durations": (datetime.timedelta, np.timedelta64),
+}
 
 
 @dataclass(slots=True)
@@ -40,10 +46,13 @@ class Frame:
     def cells(self, index: int) -> tuple[Cells, ColumnType]:
         try:
             cells, kind = to_cells(self.column(index))
-        except (TypeError, pa.ArrowException) as error:
+        except (BayesicError, TypeError, pa.ArrowException) as error:
+            column = f"Column {self.names[index] if self.names else index!r}"
+            if isinstance(error, BayesicError):
+                raise BayesicError(f"{column}, {error}") from None
             raise TypeError(
-                f"Column {self.names[index] if self.names else index!r}: each argument must be a "
-                f"string or a number, a date or a list of tokens ({error}). Leave the column out."
+                f"{column}: each argument must be a string or a number, a date or a list of "
+                f"tokens ({error}). Leave the column out."
             ) from None
         return cells, TEXT if self.texts else kind
 
@@ -217,8 +226,10 @@ def _list_cells(values: list[Any]) -> tuple[Cells, ColumnType]:
             return values, STRING
         except TypeError:
             return np.array([None if is_missing(v) else v for v in values], np.float64), NUMBER
-    if isinstance(first, datetime.date | datetime.time | datetime.timedelta | np.datetime64):
-        return arrow_cells(pa.array(values, from_pandas=True))
+    for noun, kinds in _TEMPORAL.items():
+        if isinstance(first, kinds):
+            _check_all(values, kinds, noun)
+            return arrow_cells(pa.array(values, from_pandas=True))
     if type(first).__name__ == "Period":
         return _list_cells([getattr(value, "start_time", value) for value in values])
     if isinstance(first, list | tuple | set | frozenset | np.ndarray):
@@ -230,6 +241,17 @@ def _list_cells(values: list[Any]) -> tuple[Cells, ColumnType]:
     if isinstance(first, Mapping):
         raise TypeError("it holds a dict")
     return values, STRING
+
+
+def _check_all(values: list[Any], kinds: tuple[type, ...], noun: str) -> None:
+    """Arrow's own error names no row, and it takes a number among dates for a date."""
+    if others := {kind for kind in set(map(type, values)) if not issubclass(kind, kinds)}:
+        for row in compress(count(), map(others.__contains__, map(type, values))):
+            if not is_missing(values[row]):
+                raise BayesicError(
+                    f"row {row}: {quoted(values[row])} is of type {type(values[row]).__name__}, "
+                    f"and the column holds {noun}. Correct the cell, or write None."
+                )
 
 
 def arrow_cells(array: Any) -> tuple[Cells, ColumnType]:
