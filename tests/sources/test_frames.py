@@ -66,3 +66,10 @@ def test_an_odd_cell_among_dates_is_named(good, odd):
     NaiveBayes().fit(X[:3], [0, 1, 0])
     with pytest.raises(BayesicError, match=f"Column 'when', row 3: '{odd}'"):
         NaiveBayes().fit(X, [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("other", [1, None, pd.NA])
+@pytest.mark.parametrize("huge", [10**400, -(10**400)], ids=["above", "below"])
+def test_an_integer_too_large_for_a_float_is_named(other, huge):
+    with pytest.raises(BayesicError, match=r"Column 'a' .* at row 1, .* within 1e\+100"):
+        NaiveBayes().fit([{"a": other}, {"a": huge}], [0, 1])

@@ -221,11 +221,9 @@ def _list_cells(values: list[Any]) -> tuple[Cells, ColumnType]:
         return values, STRING
     if isinstance(first, float | int | Number):  # the abstract class is slow to check
         try:
-            return np.array(values, np.float64), NUMBER
+            return _floats(values), NUMBER
         except ValueError:  # strings among the numbers
             return values, STRING
-        except TypeError:
-            return np.array([None if is_missing(v) else v for v in values], np.float64), NUMBER
     for noun, kinds in _TEMPORAL.items():
         if isinstance(first, kinds):
             _check_all(values, kinds, noun)
@@ -241,6 +239,20 @@ def _list_cells(values: list[Any]) -> tuple[Cells, ColumnType]:
     if isinstance(first, Mapping):
         raise TypeError("it holds a dict")
     return values, STRING
+
+
+def _floats(values: list[Any]) -> Array:
+    try:
+        return np.array(values, np.float64)
+    except (TypeError, OverflowError):
+        return np.array(list(map(_float, values)))
+
+
+def _float(value: Any) -> float:
+    try:
+        return np.nan if is_missing(value) else float(value)
+    except OverflowError:  # the model refuses infinity, by row and column
+        return np.inf if value > 0 else -np.inf
 
 
 def _check_all(values: list[Any], kinds: tuple[type, ...], noun: str) -> None:
