@@ -127,6 +127,11 @@ def test_a_column_set_to_numbers_may_hold_any_times(load):
     assert load(table(["1:10"]), types=types, closed=True).columns["x"] == [4200]
 
 
+def test_a_cell_in_another_unit_is_told_the_columns_unit(load):
+    with pytest.raises(BayesicError, match="'1000 g' is not a number in 'kg', which is the col"):
+        load(table(["1000 g"]), types=load(table(["1 kg"])).types, closed=True)
+
+
 def test_a_late_change_is_read_right_or_refused(load, small_blocks):
     assert load(table([*range(200), 2.7])).columns["x"][-1] == 2.7
     for cell in ("many", "1,234"):

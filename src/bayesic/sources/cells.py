@@ -103,6 +103,11 @@ def _misfit(cell: pa.Array, kind: ColumnType, place: str) -> BayesicError:
         unit = Notation.of(kind.spelling).unit
         other = any(numerals.parse(cell, Notation(mark, unit))[0].is_valid for mark in ".,")
         option = "--decimal"
+        if unit and not other:
+            return BayesicError(
+                f"{start} a number in {quoted(unit)}, which is the column's unit. "
+                "Write it in that unit, or empty the cell."
+            )
     if other:
         return BayesicError(
             f"{start} written like the column's other {kind.cells}s. "
