@@ -252,6 +252,15 @@ def test_a_text_is_not_cut_at_its_comma(load, lines, labelled):
     assert got.columns["text"] == lines
 
 
+def test_an_ignored_column_of_phrases_is_not_taken_for_the_models(load):
+    content, asked = "Ann Lee,red\nBo Wu,blue\n", {"closed": True, "optional": frozenset({"name"})}
+    name = {"name": ColumnType("text")}
+    got = load(content, types=name | {"colour": ColumnType("string", "?")}, **asked)
+    assert got.columns == {"colour": ["red", "blue"]}
+    with pytest.raises(BayesicError, match="Add a header row"):
+        load(content, types=name | TEXT, **asked)
+
+
 def test_one_line_without_a_comma_does_not_make_a_table(load):
     lines = [*(f"Well, film {i}" for i in range(40)), "no comma"]
     assert load("\n".join(lines), "new.txt", types=TEXT, closed=True).columns["text"] == lines

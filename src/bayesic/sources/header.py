@@ -232,6 +232,7 @@ def _by_position(
     free = bool(
         text and (request.types[text].cells == "text" or request.types[text].spelling == PROSE)
     )
+    text = text if free or not request.optional else None
     likeness = {i: _text_likeness(columns[i], free, job) if text else _WORDS for i in places}
     wordiest = max(likeness.values(), default=_WORDS)
 
@@ -242,6 +243,8 @@ def _by_position(
         if len(places) == len(names) and not request.labelled:
             if has_the_text(found := dict(zip(places, names, strict=True))):
                 return found, None
+            if any(request.types[ignored].cells == "text" for ignored in request.optional):
+                break  # the wordier column may be one that the model ignores
         elif len(places) == len(names) + 1:
             gaps = [p for i, p in enumerate(places) if _generated(i) not in request.types]
             usual = gaps[0] if len(gaps) == 1 else _likely_label(places, columns)
