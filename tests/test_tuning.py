@@ -151,17 +151,25 @@ def test_balancing_a_rare_class_does_not_let_its_rows_vouch_for_themselves(overs
     assert NaiveBayes().fit(*data).score(test, even) > 0.78  # the best possible is 0.84
 
 
+def on_the_curve(power):
+    """The loss (weight / length ** power - 1) ** 2 is flat along this, for a log length of 4."""
+    return np.array([np.exp(4 * power), power])
+
+
+def matching(x):
+    slope = np.array([1 / x[0], -4.0])
+    return newton.Quadratic(np.outer(slope, slope), slope * (slope @ x))
+
+
 def test_a_carried_quadratic_keeps_its_valley():
-    """The loss (weight / length ** power - 1) ** 2 is flat along a curve."""
-
-    def on_the_curve(power):
-        return np.array([np.exp(4 * power), power])
-
-    def matching(x):
-        slope = np.array([1 / x[0], -4.0])
-        return newton.Quadratic(np.outer(slope, slope), slope * (slope @ x))
-
     old, new = on_the_curve(0.3), on_the_curve(0.6)
-    found = newton.carried(matching(old), old, new, np.zeros(1, int), np.array([4.0]))
+    found = newton.carried(matching(old), old, new, np.zeros(1, int))
     for ours, wanted in zip(found, matching(new), strict=True):
         np.testing.assert_allclose(ours, wanted)
+
+
+def test_parts_that_stopped_at_different_points_of_a_valley_agree_on_one_in_it():
+    parts = [(matching(x), x) for x in map(on_the_curve, (0.2, 0.7))]
+    prior = newton.Quadratic(np.diag([0, 0.01]), np.array([0, 0.005]))  # a faint wish for 0.5
+    found, _ = newton.agree(parts, np.zeros(1, int), prior, np.zeros(2), np.array([np.inf, 1]))
+    np.testing.assert_allclose(found, on_the_curve(0.5), rtol=0.01)

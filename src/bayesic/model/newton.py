@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -99,24 +100,44 @@ def fit(
     return x, near
 
 
-def carried(near: Quadratic, old: Array, new: Array, groups: Array, lengths: Array) -> Quadratic:
+def agree(
+    parts: list[tuple[Quadratic, Array]], groups: Array, prior: Quadratic, low: Array, high: Array
+) -> tuple[Array, Quadratic]:
+    """What `fit` gives for the rows of all the parts, from each one's quadratic and its point."""
+    near = reduce(Quadratic.plus, (part for part, _ in parts))
+    x = prior.plus(near).lowest(low, high)
+    for _ in range(3 if (groups >= 0).any() else 0):  # one round can overshoot
+        near = reduce(Quadratic.plus, (carried(part, old, x, groups) for part, old in parts))
+        x = prior.plus(near).lowest(low, high)
+    return x, near
+
+
+def carried(near: Quadratic, old: Array, new: Array, groups: Array) -> Quadratic:
     """`near`, which matches some loss around `old`, made to match it around `new`.
 
     The loss follows weight / length ** power, so its valleys bend. Quadratics left at different
-    points of one would together pin the powers where they started. `lengths` are typical logs.
+    points of one would together pin the powers where they started.
     """
     weights = np.flatnonzero(groups >= 0)
     if not len(weights):
         return near
-    powers, logs = len(groups) + groups[weights], lengths[groups[weights]]
-    change = new[powers] - old[powers]
-    ratio, alike, turn = np.exp(-logs * change), new.copy(), np.eye(len(new))
+    powers = len(groups) + groups[weights]
+    # Raising a power acts as shrinking its weights by the log length, so the curvature tells that.
+    alone = near.curvature[np.ix_(weights, weights)] * (powers[:, None] == powers)
+    crossed = np.bincount(powers, old[weights] * near.curvature[powers, weights])
+    squared = np.bincount(powers, old[weights] * (alone @ old[weights]))
+    logs = (-crossed / np.maximum(squared, 1e-12)).clip(0, 20)[powers]
+    change, n = new[powers] - old[powers], powers.max() + 1
+    ratio, alike, turn = np.exp(-logs * change), new.copy(), np.eye(n)
     # `alike` is where the tangent at `old` has the loss of `new`, and `turn` its derivative.
     alike[weights] = ratio * new[weights] + logs * old[weights] * change
     turn[weights, weights] = ratio
     turn[weights, powers] = logs * (old[weights] - ratio * new[weights])
-    curvature = product(product(turn.T, near.curvature), turn)
-    return Quadratic(curvature, Quadratic(curvature, near.slope(alike) @ turn).slope(new))
+    curvature, slope = near.curvature.copy(), near.slope(alike)
+    curvature[:n] = product(turn.T, curvature[:n])
+    curvature[:, :n] = product(curvature[:, :n], turn)
+    slope[:n] = slope[:n] @ turn
+    return Quadratic(curvature, Quadratic(curvature, slope).slope(new))
 
 
 def _stretch(share: float) -> float:

@@ -190,10 +190,7 @@ class Tuning:
             trials, layout.groups, offset, prior, start, *self._bounds(), statistics.settings.n_jobs
         )
         if self.summary is not None:
-            lengths = trials.log_lengths.mean(0)
-            near = near.plus(
-                newton.carried(self.summary, start, self.values, layout.groups, lengths)
-            )
+            near = near.plus(newton.carried(self.summary, start, self.values, layout.groups))
         self.summary = near
         self.tuned_at = size
 
@@ -221,16 +218,17 @@ class Tuning:
     @classmethod
     def merged(cls, tunings: list[Tuning], statistics: Statistics) -> Tuning:
         """The tuning that suits the left-out rows of all the parts."""
-        total = cls.none(statistics)
+        total, found = cls.none(statistics), []
         tuned = (tuning for tuning in tunings if tuning.summary or tuning.overlaps)
         for part in (tuning.for_classes(statistics) for tuning in tuned):
             for index, overlap in part.overlaps.items():
                 total._add_scatter(index, overlap.scatter)
-            if part.summary is not None:
-                total.summary = total.summary.plus(part.summary) if total.summary else part.summary
+            if part.summary is not None and part.values is not None:
+                found.append((part.summary, part.values))
                 total.copies, total.tuned_at = part.copies, total.tuned_at + part.tuned_at
-        if total.summary is not None:
-            total.values = total._prior(statistics)[1].plus(total.summary).lowest(*total._bounds())
+        if found:
+            prior, groups = total._prior(statistics)[1], total.layout.groups
+            total.values, total.summary = newton.agree(found, groups, prior, *total._bounds())
         return total
 
     def state(self) -> State:
