@@ -15,12 +15,16 @@ def run(bench):
         def parts(n, rows=rows):
             return [rows.iloc[part] for part in np.array_split(np.arange(len(rows)), n)]
 
-        grown = bayesic.NaiveBayes()
-        for batch in parts(100):
-            grown.partial_fit(batch, "label")
+        def grown(rows):
+            model = bayesic.NaiveBayes()
+            for batch in parts(100, rows):
+                model.partial_fit(batch, "label")
+            return model
+
         shards = [bayesic.NaiveBayes().fit(shard, "label") for shard in parts(8)]
         models = {
-            "grown": grown,
+            "grown": grown(rows),
+            "grown class by class": grown(rows.sort_values("label", kind="stable")),
             "merged": bayesic.merge(shards),
             "merged and tuned": bayesic.merge(shards).tune(rows, "label"),
         }

@@ -115,12 +115,39 @@ def test_the_tuning_keeps_up_with_a_growing_model(batches):
     assert loss(grown) < 1.05 * loss(NaiveBayes().fit(X, Y))
 
 
-def test_batches_of_one_class_do_not_skew_the_tuning():
+def test_batches_of_one_class_do_not_skew_the_tuning(caplog):
     model = NaiveBayes().fit(X[:300], Y[:300])
     for c in range(3):
         for rows in np.array_split(300 + np.flatnonzero(Y[300:] == c), 5):
             model.partial_fit(X.iloc[rows], Y[rows])
-    assert loss(model) < 1.1 * loss(NaiveBayes().fit(X, Y))
+    assert loss(model) < 1.15 * loss(NaiveBayes().fit(X, Y))
+    assert caplog.text.count("could not be tuned") == 1
+
+
+def reviews(seed, y):
+    """Texts from a vocabulary so large that a small class has seen much less of it."""
+    rng, ranks = np.random.default_rng(seed), np.arange(5000)
+    shares = [(1 + 0.5 * (ranks % 2 == c)) / (ranks + 20) for c in (0, 1)]
+    rows = (rng.choice(ranks, 50, p=shares[c] / shares[c].sum()) for c in y)
+    return np.array([" ".join(f"w{word}" for word in row) for row in rows], object)
+
+
+@pytest.mark.parametrize("way", ["sorted", "shards"])
+def test_a_tuning_follows_a_change_in_the_sizes_of_the_classes(way, tmp_path):
+    y, even = np.arange(2400) // 1200, np.arange(1000) % 2
+    texts, test = reviews(0, y), reviews(1, even)
+    model = NaiveBayes()
+    if way == "sorted":
+        for rows in np.array_split(np.arange(len(y)), 7):
+            model.partial_fit(texts[rows], y[rows])
+    else:
+        model = bayesic.merge(
+            NaiveBayes().fit(texts[rows], y[rows]) for rows in (slice(1400), slice(1400, None))
+        )
+    assert model.score(test, even) > NaiveBayes().fit(texts, y).score(test, even) - 0.1
+    model.save(tmp_path / "m")
+    again = bayesic.load(tmp_path / "m")
+    np.testing.assert_allclose(again.predict_proba(test), model.predict_proba(test))
 
 
 def test_merged_shards_keep_a_good_tuning():

@@ -48,7 +48,7 @@ class Model:
         self.extras: State = {}
         # Should only the file's owner be able to read it?
         self.private = False
-        self._credit = 0.0
+        self._credit, self._noted = 0.0, False
 
     @property
     def is_empty(self) -> bool:
@@ -204,6 +204,7 @@ class Model:
         # Leaving out a row that was never learned would take away other rows' counts.
         statistics.check_holds(counted.statistics, "The tuning is unchanged")
         self.retune(self.draw(counted.sample))
+        self._noted = False
         self.note_tuning()
 
     def draw(self, sample: Sample) -> Drawn:
@@ -212,11 +213,12 @@ class Model:
         return sample.draw(size, self.classes, self.statistics.class_weights)
 
     def note_tuning(self) -> None:
-        """Say so if a model with enough rows has no tuning that suits it."""
+        """Say so, once, if a model with enough rows has no tuning that suits it."""
         statistics = self._statistics
-        if not (self.settings.tuned and statistics and statistics.n_rows >= 200):
+        if self._noted or not (self.settings.tuned and statistics and statistics.n_rows >= 200):
             return
         if len(statistics.classes) > 1 and not self.tuning.is_current(statistics):
+            self._noted = True
             log.warning(
                 "The model could not be tuned, since its rows came without a mix of all classes "
                 "or with too little variety, so its probabilities are rough. To mend that, "
@@ -328,8 +330,7 @@ class Model:
             family.score(rows, out, own)
         if self.refinement is not None:
             self.refinement.add(encoded, out)
-        bias = None if is_tiny(self.statistics) else self.tuning.bias
-        nothing = np.zeros(out.shape[1])
+        bias, nothing = self.tuning.bias, np.zeros(out.shape[1])
         if own is None:
             scores.add_prior(out, self.log_prior(), nothing if bias is None else bias)
         else:

@@ -14,7 +14,7 @@ from bayesic.families.family import Own, State
 from bayesic.families.overlap import Overlap
 from bayesic.kernels import kernel
 from bayesic.lanes import LANES
-from bayesic.model import labels, newton
+from bayesic.model import balance, labels, newton
 from bayesic.model.layout import MOST_WEIGHTS, Layout
 from bayesic.model.newton import Quadratic, Trials
 from bayesic.model.sample import Drawn
@@ -25,6 +25,8 @@ from bayesic.sources.table import Table
 FEWEST_ROWS = 20
 _POWER, _POWER_FIRMNESS, _BIAS_FIRMNESS = 0.5, 50.0, 0.5
 _ALIKE = 0.12
+# Class shares this far apart, in sum, are another kind of model's. Text is sensitive to them.
+_FAR, _FAR_FOR_TEXT = 0.5, 0.1
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Tuning:
 
     layout: Layout
     classes: Array
+    class_weights: Array  # the model's when `values` were fitted
     values: Array | None = None
     summary: Quadratic | None = None
     copies: Array | None = None  # for each weight, how many signals are the same as its own
@@ -45,23 +48,22 @@ class Tuning:
     pending: list[Trials] = field(default_factory=list)
     pending_shares: Array | None = None
     overlaps: dict[int, Overlap] = field(default_factory=dict)  # by the index of their family
+    # Set by `apply`: the biases in use, and how far the class shares have moved since the fit.
+    bias: Array | None = None
+    drift: float = 0.0
+    _usual: Array | None = None
 
     @classmethod
     def none(cls, statistics: Statistics) -> Tuning:
-        return cls(Layout(statistics), statistics.classes)
-
-    @property
-    def bias(self) -> Array | None:
-        if self.values is None or not self.layout.n_biases:
-            return None
-        return self.values[self.layout.biases_from :]
+        return cls(Layout(statistics), statistics.classes, statistics.class_weights)
 
     def is_current(self, statistics: Statistics) -> bool:
-        return self.values is not None and _size(statistics) <= 4 * self.tuned_at
+        near = self.drift <= _FAR and _size(statistics) <= 4 * self.tuned_at
+        return self.values is not None and near
 
     def apply(self, statistics: Statistics) -> None:
         """Hand the families their weights."""
-        layout, families = self.layout, statistics.families
+        layout, families, self.bias = self.layout, statistics.families, None
         for index, binned in _overlapping(statistics):
             binned.overlap = self.overlaps.get(index)
         if is_tiny(statistics) or not statistics.settings.tuned:
@@ -69,10 +71,27 @@ class Tuning:
                 if not family.plain:
                     family.weigh(family.start(1.0, plain=True), 0.0, plain=True)
             return
-        values = self._prior(statistics)[0] if self.values is None else self.values
+        if self.values is None:
+            values = self._prior(statistics)[0]
+        else:
+            values, self.drift = self._moved(self.values, statistics)
+            self.bias = values[layout.biases_from :] if layout.n_biases else None
         powers = dict(zip(layout.with_length, values[layout.n_weights :].tolist(), strict=False))
         for index, (family, places) in enumerate(zip(families, layout.places, strict=True)):
             family.weigh(values[places], powers.get(index, 0.0), plain=False)
+
+    def _moved(self, values: Array, statistics: Statistics) -> tuple[Array, float]:
+        if self._usual is None:  # only texts need it, and it is slow for a wide table
+            self._usual = self._prior(statistics)[0] if self.layout.with_length else values
+        weights = self.class_weights, statistics.class_weights
+        return balance.moved(values, self._usual, self.layout, *weights)
+
+    def _shown(self, statistics: Statistics) -> tuple[Quadratic, Array] | None:
+        """The summary and the values, for the class sizes of `statistics`."""
+        if self.values is None or self.summary is None:
+            return None
+        values, (curvature, _) = self._moved(self.values, statistics)[0], self.summary
+        return Quadratic(curvature, -self.summary.slope(self.values - values)), values
 
     def _prior(self, statistics: Statistics) -> tuple[Array, Quadratic]:
         layout = self.layout
@@ -150,8 +169,9 @@ class Tuning:
     def observe(self, statistics: Statistics, trials: Trials, now: bool = False) -> bool:
         """Take in left-out rows. Refit, and say so, if enough of all classes are waiting."""
         shares = statistics.class_weights / statistics.class_weights.sum()
-        if self.pending_shares is None or np.abs(shares - self.pending_shares).sum() > 0.5:
-            self.pending, self.pending_shares = [], shares  # those came from another kind of model
+        far = _FAR_FOR_TEXT if self.layout.with_length else _FAR
+        if self.pending_shares is None or np.abs(shares - self.pending_shares).sum() > far:
+            self.pending, self.pending_shares = [], shares
         self.pending.append(trials)
         if len(self.pending) > 32:
             self.pending = [_joined(self.pending)]
@@ -174,9 +194,9 @@ class Tuning:
         if self.copies is None:
             self.copies = _copies(trials.signals)
         start, prior = self._prior(statistics)
-        if self.values is not None and self.summary is not None:
-            start, fade = self.values, min(self.tuned_at / size, 1.0) ** 2
-            self.summary = Quadratic(fade * self.summary.curvature, fade * self.summary.pull)
+        if shown := self._shown(statistics):
+            (summary, start), fade = shown, min(self.tuned_at / size, 1.0) ** 2
+            self.summary = Quadratic(fade * summary.curvature, fade * summary.pull)
             prior = prior.plus(self.summary)
             # New rows make up for the faded ones, or the prior would count for ever more.
             boost = (size - fade * self.tuned_at) / max(size - self.tuned_at, 1.0)
@@ -191,19 +211,20 @@ class Tuning:
         )
         if self.summary is not None:
             near = near.plus(newton.carried(self.summary, start, self.values, layout.groups))
-        self.summary = near
-        self.tuned_at = size
+        self.summary, self.tuned_at, self.class_weights = near, size, statistics.class_weights
 
     def for_classes(self, statistics: Statistics) -> Tuning:
         """This tuning, carried over to statistics whose classes may be others."""
         if statistics.classes is self.classes:
             return self
         same = len(statistics.classes) == self.layout.n_classes
-        new = Tuning(self.layout if same else Layout(statistics), statistics.classes)
+        places = labels.places(statistics.classes, self.classes)
+        weights = np.append(self.class_weights, 0.0)[places]
+        new = Tuning(self.layout if same else Layout(statistics), statistics.classes, weights)
         new.copies = self.copies
         new.overlaps = dict(self.overlaps)
         if self.values is not None and self.summary is not None:
-            first, places = self.layout.biases_from, labels.places(new.classes, self.classes)
+            first = self.layout.biases_from
             places = (
                 places[: new.layout.n_biases]
                 if self.layout.n_biases
@@ -223,8 +244,8 @@ class Tuning:
         for part in (tuning.for_classes(statistics) for tuning in tuned):
             for index, overlap in part.overlaps.items():
                 total._add_scatter(index, overlap.scatter)
-            if part.summary is not None and part.values is not None:
-                found.append((part.summary, part.values))
+            if shown := part._shown(statistics):
+                found.append(shown)
                 total.copies, total.tuned_at = part.copies, total.tuned_at + part.tuned_at
         if found:
             prior, groups = total._prior(statistics)[1], total.layout.groups
@@ -235,7 +256,7 @@ class Tuning:
         state: State = {}
         if self.values is not None and self.summary is not None and self.copies is not None:
             state = {"values": self.values, "copies": self.copies, **self.summary._asdict()}
-            state["tuned_at"] = np.array(self.tuned_at)
+            state |= {"tuned_at": np.array(self.tuned_at), "class_weights": self.class_weights}
         if self.pending and self.pending_shares is not None:
             state |= {"shares": self.pending_shares, **_joined(self.pending)._asdict()}
         return state | {f"scatter{i}": overlap.scatter for i, overlap in self.overlaps.items()}
@@ -253,6 +274,8 @@ class Tuning:
             self.values, self.copies = state["values"].reshape(n), state["copies"]
             self.summary = Quadratic(state["curvature"].reshape(n, n), state["pull"].reshape(n))
             self.tuned_at = float(state["tuned_at"])
+            weights = state.get("class_weights", self.class_weights)
+            self.class_weights = weights.reshape(layout.n_classes)
         if "shares" in state:
             n = len(y := state["y"].astype(np.int32).clip(0, layout.n_classes - 1))
             signals = state["signals"].reshape(n, layout.n_classes, layout.n_weights)

@@ -22,7 +22,8 @@ class Inspection(Shown):
     """Arrays are in the order of `classes`. Index it with a column's name for that column.
 
     tuning     : "tuned"; "textbook", as asked for; "tiny", too few rows to tune; "untuned", with
-                 the weights that tuning starts from; or "stale", tuned when far smaller
+                 the weights that tuning starts from; or "stale", tuned when far smaller or
+                 with its classes in other shares
     tuned_at   : how many rows the model held when it was tuned
     bias       : what tuning adds to the scores of a row that has any evidence
     settings   : those that are not at their defaults

@@ -28,7 +28,7 @@ _TUNING = {
     "textbook": "Not tuned: this is the textbook model.",
     "tiny": f"Not tuned: with under {FEWEST_ROWS} rows, it scores by the textbook.",
     "untuned": f"Not tuned, so its probabilities are rough and its weights the usual. {_RETUNE}",
-    "stale": f"Tuned when it was far smaller, so its probabilities may be rough. {_RETUNE}",
+    "stale": f"Much changed since it was tuned, so its probabilities may be rough. {_RETUNE}",
 }
 
 
