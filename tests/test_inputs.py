@@ -171,3 +171,9 @@ def test_an_id_with_a_missing_cell_is_still_an_id(gap, inserted):
     ids = [*range(1, gap + 1), None, *range(gap + 2 - inserted, 30)][:20]
     X = {"row": ids, "size": [float(i % 3) for i in range(20)]}
     assert NaiveBayes().fit(X, [0] * 10 + [1] * 10).kinds_ == {"row": "ignore", "size": "binned"}
+
+
+def test_a_label_before_one_word_is_not_taken_for_the_text(tmp_path):
+    model = NaiveBayes().fit(["good nice film", "bad awful film"], ["pos", "neg"])
+    (tmp_path / "new.csv").write_text("neg,good\npos,bad\nneg,nice\n")
+    assert model.predict(bayesic.read(tmp_path / "new.csv")).tolist() == ["pos", "neg", "pos"]

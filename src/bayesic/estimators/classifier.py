@@ -217,7 +217,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             from bayesic.model import cluster
 
             return cast(Array, cluster.score_frame(model, X, then, joint))
-        parts = [model.scores(b.table, then, joint) for b in Data(X).unlabelled(model.schema)]
+        parts = [
+            model.scores(b.table, then, joint)
+            for b in Data(X).unlabelled(model.schema, model.classes)
+        ]
         if len(parts) == 1:
             return parts[0]
         return np.concatenate([np.zeros((0, len(model.classes))), *parts])

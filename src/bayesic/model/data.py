@@ -82,10 +82,9 @@ class Data:
 
     def _labelled(self, schema: Schema, classes: Array | None) -> Iterator[Batch]:
         if isinstance(self.X, Source):
-            known = () if classes is None else spelled(classes)
             label = self._label_name() or getattr(self.X, "label", None) or schema.label
-            request = replace(_request(schema), labelled=self._in_source(), label=label)
-            reading = self.X.open(replace(request, classes=known, keep=self.keep))
+            request = replace(_request(schema, classes), labelled=self._in_source(), label=label)
+            reading = self.X.open(replace(request, keep=self.keep))
             self.private = reading.private
             return self._from_chunks(reading.chunks, schema, True)
         rows, labels, _ = self._split(frame(self.X, not schema.one_text), schema)
@@ -100,9 +99,10 @@ class Data:
         rows = self._split(frame(self.X, not schema.one_text), schema)[0]
         return inference.widened(schema, rows, settings, few)
 
-    def unlabelled(self, schema: Schema) -> Iterator[Batch]:
+    def unlabelled(self, schema: Schema, classes: Array | None = None) -> Iterator[Batch]:
+        """A pass without labels. In a file with no header, `classes` tell labels from texts."""
         if isinstance(self.X, Source):
-            reading = self.X.open(replace(_request(schema), keep=self.keep))
+            reading = self.X.open(replace(_request(schema, classes), keep=self.keep))
             self.private = reading.private
             return self._from_chunks(reading.chunks, schema, False)
         return iter([Batch(matching.table_for(frame(self.X, not schema.one_text), schema))])
@@ -190,12 +190,13 @@ def no_rows() -> BayesicError:
     return BayesicError("There are no rows to learn from. Give at least one labelled row.")
 
 
-def _request(schema: Schema) -> Request:
+def _request(schema: Schema, classes: Array | None) -> Request:
     if schema.sparse_width:
         raise BayesicError("This model learned from a sparse matrix, so it cannot read files.")
     types: dict[str, ColumnType] = {column.name: column.type for column in schema.columns}
     ignored = frozenset(column.name for column in schema.columns if column.kind == "ignore")
-    return Request(types=types, closed=True, optional=ignored)
+    known = () if classes is None else spelled(classes)
+    return Request(types=types, closed=True, optional=ignored, classes=known)
 
 
 def _chunk_table(chunk: Chunk, names: Sequence[str]) -> Table:

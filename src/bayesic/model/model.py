@@ -368,7 +368,7 @@ class Model:
     def predictions(self, data: Data) -> Iterable[tuple[dict[str, Any], Array]]:
         """Kept columns and probabilities, a bounded number of rows at a time."""
         step = (1 << 22) // len(self.classes) + 1
-        for batch in data.unlabelled(self.schema):
+        for batch in data.unlabelled(self.schema, self.classes):
             for start in range(0, batch.table.n_rows, step):
                 stop = min(start + step, batch.table.n_rows)
                 kept = {name: cells[start:stop] for name, cells in batch.kept.items()}

@@ -168,12 +168,14 @@ def _pieces(model: Model, table: Table) -> list[Table]:
 
 
 def explain(model: Model, data: Data) -> Explanations:
-    return Explanations(model, [batch.table for batch in data.unlabelled(model.schema)])
+    return Explanations(
+        model, [batch.table for batch in data.unlabelled(model.schema, model.classes)]
+    )
 
 
 def stream(model: Model, data: Data, number: int = 0) -> Iterator[Explanation]:
     """As `explain`, in bounded memory, with rows numbered from `number`."""
-    for batch in data.unlabelled(model.schema):
+    for batch in data.unlabelled(model.schema, model.classes):
         first, kept = number, {name: cells.to_pylist() for name, cells in batch.kept.items()}
         for piece in _pieces(model, batch.table):
             block = Block(model, piece, model.statistics.encode(piece))
