@@ -244,3 +244,9 @@ def test_merging_takes_true_for_one():
     halves = NaiveBayes().fit(X[:100], y[:100] % 2), NaiveBayes().fit(X[100:], y[100:] % 2 == 1)
     assert counted(bayesic.merge(halves)) == pytest.approx(counted(NaiveBayes().fit(X, y % 2)))
     assert bayesic.merge(halves[::-1]).classes_.tolist() == [False, True]
+
+
+def test_categories_that_all_differ_in_a_small_first_batch_are_no_id():
+    rows = {"colour": ["red", "blue", "green", "pink"], "day": ["D1", "D2", "D3", "D4"]}
+    model = NaiveBayes().partial_fit(rows, list("abab"))
+    assert model.kinds_ == {"colour": "categorical", "day": "ignore"}

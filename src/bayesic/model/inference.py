@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesic.messages import BayesicError, log
 from bayesic.model.matching import conform
-from bayesic.model.schema import Column, Schema
+from bayesic.model.schema import SURE_OF_KINDS, Column, Schema
 from bayesic.model.settings import NUMBER_KINDS, TEXT_KINDS, Settings
 from bayesic.sources.contract import ColumnType
 from bayesic.sources.frames import CATEGORIES, NUMBER, STRING, TEXT, Frame, arrow_cells
@@ -125,7 +125,7 @@ def infer_columns(
                 named
                 and not given
                 and kind == "categorical"
-                and _are_codes(values, table, position)
+                and _are_codes(values, table, position, name)
             ):
                 ids.append(position)
         elif kind is None:
@@ -226,9 +226,13 @@ def _case_matters(values: list[str]) -> bool:
     return collisions >= 4 and max(map(len, distinct)) <= 2
 
 
-def _are_codes(values: list[str], table: Table, position: int) -> bool:
+def _are_codes(values: list[str], table: Table, position: int, name: str) -> bool:
     """Does each row have a one-word string of its own?"""
     if len(set(values)) < max(len(values), _FEWEST_IDS) or any(" " in v.strip() for v in values):
+        return False
+    # In a few rows, colours or countries all differ by chance.
+    numbered = all(any(map(str.isdigit, value)) for value in values)
+    if table.n_rows < SURE_OF_KINDS and not (numbered or _ID_NAME.search(name)):
         return False
     distinct = Vocabulary()
     distinct.ids(Strings.from_arrow(table.cells(position)), grow=True)

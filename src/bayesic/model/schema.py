@@ -22,6 +22,8 @@ from bayesic.model.settings import TEXT_KINDS, Settings
 from bayesic.sources.contract import ColumnType
 from bayesic.text.ngrams import NGrams
 
+# Fewer rows than this may not show a column's kind.
+SURE_OF_KINDS = 100
 _COUNTS: dict[str, type[Counts]] = {
     family.kind: family for family in (Presence, Multinomial, Bernoulli, Complement)
 }

@@ -13,13 +13,12 @@ from bayesic.families.family import ROUNDING, NeverLearned, State, class_sums
 from bayesic.families.features import Words
 from bayesic.messages import BayesicError
 from bayesic.model import labels
-from bayesic.model.schema import Schema
+from bayesic.model.schema import SURE_OF_KINDS, Schema
 from bayesic.model.settings import Settings
 from bayesic.sources.table import Table, arrow_strings
 
 # A table's rows as each family encoded them.
 Encoded = list[Any]
-_SURE_OF_KINDS = 100  # rows
 
 
 class Statistics:
@@ -109,11 +108,11 @@ class Statistics:
     def few_values(self) -> dict[str, list[str]]:
         """While the rows are too few to tell categories from texts: each such column's cells."""
         found = {}
-        for family in self.families if self.n_rows < _SURE_OF_KINDS else ():
+        for family in self.families if self.n_rows < SURE_OF_KINDS else ():
             column = self.schema.columns[family.positions[0]]
             if isinstance(family, Categorical) and not column.chosen:
                 values, _, counts = family.counted()
-                times = np.ceil(counts.clip(0, _SURE_OF_KINDS)).astype(int)
+                times = np.ceil(counts.clip(0, SURE_OF_KINDS)).astype(int)
                 found[column.name] = [v for v in np.array(values, object).repeat(times) if v]
         return found
 
