@@ -100,6 +100,7 @@ def test_buckets_do_not_depend_on_order_or_sharding():
         (["red sky"], ["b"]),
         (["red sky"], ["c"]),
         (["red sky"] * 2, ["a"] * 2),
+        (["blue"], ["b"]),
     ],
 )
 def test_rows_that_were_never_learned_are_refused(X, y):
@@ -250,3 +251,16 @@ def test_categories_that_all_differ_in_a_small_first_batch_are_no_id():
     rows = {"colour": ["red", "blue", "green", "pink"], "day": ["D1", "D2", "D3", "D4"]}
     model = NaiveBayes().partial_fit(rows, list("abab"))
     assert model.kinds_ == {"colour": "categorical", "day": "ignore"}
+
+
+@pytest.mark.parametrize("prior", [[0.3, 0.7], {"a": 0.3, "b": 0.7}])
+def test_a_step_that_would_leave_a_class_without_a_prior_is_refused(prior):
+    model = NaiveBayes(class_prior=prior).partial_fit(["red"], ["a"]).partial_fit(["sea"], ["b"])
+    other = NaiveBayes(class_prior=prior).partial_fit(["sky"], ["c"]) if 0.3 in prior else None
+    steps = [lambda: model.partial_fit(["sky"], ["c"])]
+    if other:
+        steps += [lambda: bayesic.merge([model, other]), lambda: model.forget(["sea"], ["b"])]
+    for step in steps:
+        with pytest.raises(BayesicError, match="class_prior"):
+            step()
+        np.testing.assert_allclose(model.predict_proba([""]), [[0.3, 0.7]])

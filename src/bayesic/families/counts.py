@@ -138,6 +138,11 @@ class Counts(Family):
             if not table.holds(*cells).all():
                 raise NeverLearned(f"some words or values of column {self.names[0]!r}")
 
+    def beyond(self, other: Self, places: Array) -> Array:
+        """For each class of `other`, whether it has more counts here."""
+        mine, theirs = (sum(table.class_totals for table in f.tables) for f in (self, other))
+        return np.asarray(mine)[places] * (1 - ROUNDING) > theirs  # type: ignore[no-any-return]
+
     def commonest(self, min_count: float, most: int | None) -> list[Array] | None:
         """For `merge`: the features within these bounds, or None if all of them are."""
         everything = np.concatenate([table.totals() for table in self.tables])

@@ -167,6 +167,7 @@ class Model:
     def _absorb(self, counted: Tally) -> None:
         new = counted.statistics
         first = self._statistics is None
+        self._check_prior(new.classes if first else labels.united(self.classes, new.classes))
         self.adopt(new if first else self.statistics.plus(new).bounded(final=False))
         if counted.sample is not None:
             statistics = self.statistics
@@ -232,6 +233,13 @@ class Model:
         whole = replace(self.settings, min_count=1, max_features=None)
         if counted := tally(self._batches(data)[1], self.schema, whole, sampled=False):
             statistics.check_holds(counted.statistics, "Nothing was forgotten")
+            if isinstance(self.settings.class_prior, list) and any(
+                statistics.emptied(counted.statistics)
+            ):
+                raise BayesicError(
+                    "Nothing was forgotten: these are all the rows of a class, and class_prior "
+                    "lists the shares by position. Train with class_prior as a dict by class."
+                )
             self.tuning.pending = []
             self.adopt(statistics.minus(counted.statistics))
 
@@ -261,6 +269,7 @@ class Model:
         if filled:
             parts = [model._spelled_like(first.classes) for model in filled]
             classes = functools.reduce(labels.united, (part.classes for part, _ in parts))
+            total._check_prior(classes)
             statistics = Statistics(first.schema, first.settings, classes)
             for part, _ in parts:
                 statistics = statistics.plus(part).bounded(final=False)
@@ -300,7 +309,7 @@ class Model:
         if given is None or given == "uniform":
             shares = counts + self.settings.prior_alpha if given is None else 1.0
         else:
-            shares = self._given_prior(given)
+            shares = _given_prior(given, self.classes)
         shares = shares * (counts > 0)  # a class with no rows is not one of the model's
         total = shares @ np.ones(len(self.classes))
         log_prior: Array = np.full(shares.shape, -np.inf)
@@ -309,15 +318,11 @@ class Model:
             self._log_prior = log_prior
         return log_prior
 
-    def _given_prior(self, given: Any) -> Array:
-        names = labels.spelled(self.classes)
-        shares = [given.get(name) for name in names] if isinstance(given, dict) else given
-        if len(shares) != len(names) or None in shares:
-            raise BayesicError(
-                f"class_prior must give a share to each class: {', '.join(names)[:200]}. "
-                "A dict may also name classes that are yet to come."
-            )
-        return np.array(shares)
+    def _check_prior(self, classes: Array) -> None:
+        """Refuse classes that a given prior has no share for. Others may be yet to come."""
+        given = self.settings.class_prior
+        if isinstance(given, dict) or (isinstance(given, list) and len(given) < len(classes)):
+            _given_prior(given, classes)
 
     def score(self, encoded: Encoded, out: Array, own: Own | None = None) -> Array | None:
         """Put the rows' joint log probabilities in `out`, which starts as zeros.
@@ -373,6 +378,17 @@ class Model:
                 stop = min(start + step, batch.table.n_rows)
                 kept = {name: cells[start:stop] for name, cells in batch.kept.items()}
                 yield kept, self.scores(batch.table.slice(start, stop), scores.to_probabilities)
+
+
+def _given_prior(given: Any, classes: Array) -> Array:
+    names = labels.spelled(classes)
+    shares = [given.get(name) for name in names] if isinstance(given, dict) else given
+    if len(shares) != len(names) or None in shares:
+        raise BayesicError(
+            f"class_prior must give a share to each class: {', '.join(names)[:200]}. "
+            "A dict may also name classes that are yet to come."
+        )
+    return np.array(shares)
 
 
 def _learned(part: Any) -> Any:

@@ -69,17 +69,29 @@ class Statistics:
         """Raise, with `outcome` in the message, unless `other` could be a part of these."""
         places = labels.places(other.classes, self.classes)
         lacking = other.class_weights * (1 - ROUNDING) > self.class_weights[places] * (places >= 0)
+        advice = f"{outcome}. Pass rows and labels exactly as they were learned."
+        emptied = self.emptied(other)
         try:
             if lacking.any():
                 raise NeverLearned(f"class {labels.spelled(other.classes)[lacking.argmax()]!r}")
             for mine, theirs in zip(self.families, other.families, strict=True):
                 if not (self.settings.bounded and _is_text(mine)):  # rare words are gone already
                     mine.check_holds(theirs, places.clip(0))
+                    if isinstance(mine, Counts) and (mine.beyond(theirs, places) & emptied).any():
+                        raise BayesicError(
+                            "These rows were not all learned: they are as many as a class has, but "
+                            f"lack some of its counts in column {mine.names[0]!r}. {advice}"
+                        )
         except NeverLearned as what:
             raise BayesicError(
                 f"These rows were not all learned: they hold more of {what} than the model does. "
-                f"{outcome}. Pass rows and labels exactly as they were learned."
+                f"{advice}"
             ) from None
+
+    def emptied(self, other: Statistics) -> Array:
+        """Which classes of `other` have all the weight that they have here."""
+        mine = self.class_weights[labels.places(other.classes, self.classes)]
+        return other.class_weights >= mine * (1 - ROUNDING)  # type: ignore[no-any-return]
 
     def minus(self, other: Statistics) -> Statistics | None:
         """Subtract `other` in place, unchecked. Returns the rest, without emptied classes."""
