@@ -264,3 +264,34 @@ def test_a_step_that_would_leave_a_class_without_a_prior_is_refused(prior):
         with pytest.raises(BayesicError, match="class_prior"):
             step()
         np.testing.assert_allclose(model.predict_proba([""]), [[0.3, 0.7]])
+
+
+def test_words_for_true_and_false_join_boolean_classes():
+    model = NaiveBayes().fit(["a", "b"], [True, False]).partial_fit(["c", "c"], ["TRUE", "TRUE"])
+    assert (model.classes_.tolist(), model.class_count_.tolist()) == ([False, True], [1, 3])
+
+
+def files(folder, *texts):
+    for number, text in enumerate(texts):
+        (folder / f"{number}.csv").write_text(text)
+    return [folder / f"{number}.csv" for number in range(len(texts))]
+
+
+def test_merging_spells_the_classes_of_files_as_one_pass_does(tmp_path):
+    paths = files(
+        tmp_path,
+        "text,label\nhello there my friend,Spam\nsee you at lunch,ham\n",
+        "text,label\nbuy this thing now,spam\nsee you at ten,Ham\nyour bill is due,bills\n",
+        "text,label\npay the rent today,BILLS\n",
+    )
+    merged = bayesic.merge(NaiveBayes().fit(bayesic.read(path)) for path in paths)
+    assert counted(merged) == counted(NaiveBayes().fit(bayesic.read(paths)))
+    letters = bayesic.merge(NaiveBayes().fit(["some text"], [label]) for label in "aA")
+    assert letters.classes_.tolist() == ["A", "a"]
+
+
+@pytest.mark.parametrize("cells", [("1 kg", "1000 g"), ("35%", "0.35"), ("2024-01-02", "7")])
+def test_merging_refuses_other_units(tmp_path, cells):
+    paths = files(tmp_path, *(f"size,label\n{cell},a\n{cell},b\n" for cell in cells))
+    with pytest.raises(BayesicError, match=r"'size' holds .* in one and"):
+        bayesic.merge(NaiveBayes().fit(bayesic.read(path)) for path in paths)

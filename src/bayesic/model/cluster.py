@@ -24,9 +24,8 @@ from bayesic.model.sample import MOST_ROWS, Sample
 from bayesic.model.schema import Schema
 from bayesic.model.settings import Settings
 from bayesic.model.tally import Tally, tally
-from bayesic.sources.arrow import strings
 from bayesic.sources.files import FileSource
-from bayesic.sources.labels import LabelCleaner
+from bayesic.sources.labels import respelled
 from bayesic.sources.raw import Notes
 
 _FAN_IN = 8
@@ -304,9 +303,8 @@ def _one_spelling(spellings: list[str], plan: _Plan, notes: Notes) -> Array | No
     if not spellings:
         return None
     known = spellings[:1] if plan.classes is None else labels.spelled(plan.classes)
-    reader = LabelCleaner(plan.schema.label or "", known, False, notes)
-    clean = reader.clean(strings(spellings)).to_pylist()
-    return None if clean == spellings else np.array(sorted(set(clean) - {None}), object)
+    clean = respelled(spellings, known, notes)
+    return None if clean == spellings else np.array(sorted(set(filter(None, clean))), object)
 
 
 def _mapped(function: Callable[[Model, Any], Any], model: Model, X: Any) -> Any:

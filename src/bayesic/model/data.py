@@ -64,7 +64,7 @@ class Data:
             names, types = list(reading.types), list(reading.types.values())
             table = _chunk_table(first, names)
             columns = inference.infer_columns(table, names, types, settings, True, from_file=True)
-            schema = Schema(columns, True, reading.label)
+            schema = Schema(columns, True, reading.label, from_file=True)
             return schema, self._from_chunks(put_back(first, reading.chunks), schema, True)
         as_rows = settings.columns is not None and settings.columns not in TEXT_KINDS
         rows, labels, label = self._split(frame(self.X, as_rows), None)

@@ -12,6 +12,7 @@ from bayesic.arrays import Array, read_only
 from bayesic.kernels import kernel, u64
 from bayesic.messages import BayesicError
 from bayesic.sources.limits import MAX_CLASSES
+from bayesic.sources.raw import Notes
 from bayesic.sources.table import is_missing, spell
 from bayesic.text.keys import distinct_numbers
 from bayesic.text.strings import Strings
@@ -154,15 +155,29 @@ def _same(classes: Array, others: Array) -> bool:
 
 
 def booleans_like(classes: Array, known: Array) -> Array:
-    """True and False as the `known` classes write them, and 0 and 1 as booleans if those are."""
+    """True and False as the `known` classes write them, be that as words, digits or booleans."""
     if known.dtype.kind == "b" and classes.dtype.kind in "iuf" and set(classes) <= {0, 1}:
         return classes.astype(bool)
+    if known.dtype.kind == "b" and classes.dtype.kind in "OU":
+        words = [name.lower() for name in spelled(classes)]
+        if sorted(words) in (["false"], ["true"], ["false", "true"]):
+            return np.array([word == "true" for word in words])
     if classes.dtype.kind != "b" or known.dtype.kind == "b":
         return classes
     if known.dtype.kind in "iuf":
         return classes.astype(known.dtype)
     names = {name.lower(): name for name in spelled(known)}
     return np.array([names.get(name, name) for name in spelled(classes)], object)
+
+
+def file_labels_like(classes: Array, known: Array) -> Array:
+    """The classes of one file as they would be spelled after a file of the `known` classes."""
+    from bayesic.sources.labels import respelled
+
+    names = spelled(classes)
+    clean = respelled(names, spelled(known), Notes())
+    whole = None not in clean and len(set(clean)) == len(clean)
+    return np.array(clean, object) if whole and clean != names else classes
 
 
 def united(classes: Array, more: Array) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -262,13 +261,15 @@ class Model:
             if difference := difference or first.schema.difference(model.schema):
                 raise BayesicError(
                     f"The models cannot be merged: {difference}. "
-                    "Train them alike, for instance with --like."
+                    "Train them alike: with --like, or in Python on the same columns and settings."
                 )
         total = cls(first.settings, first._schema)
         total.private = any(model.private for model in models)
         if filled:
-            parts = [model._spelled_like(first.classes) for model in filled]
-            classes = functools.reduce(labels.united, (part.classes for part, _ in parts))
+            parts, classes = [], first.classes
+            for model in filled:
+                parts.append(model._spelled_like(classes, first.schema.from_file))
+                classes = labels.united(classes, parts[-1][0].classes)
             total._check_prior(classes)
             statistics = Statistics(first.schema, first.settings, classes)
             for part, _ in parts:
@@ -276,9 +277,12 @@ class Model:
             total.adopt(statistics, Tuning.merged([tuning for _, tuning in parts], statistics))
         return total
 
-    def _spelled_like(self, known: Array) -> tuple[Statistics, Tuning]:
-        """The statistics and tuning, with True and False as the `known` classes write them."""
-        if (classes := labels.booleans_like(self.classes, known)) is self.classes:
+    def _spelled_like(self, known: Array, from_file: bool) -> tuple[Statistics, Tuning]:
+        """The statistics and tuning, with classes as the `known` ones are written."""
+        classes = labels.booleans_like(self.classes, known)
+        if from_file and self.schema.from_file:
+            classes = labels.file_labels_like(classes, known)
+        if classes is self.classes:
             return self.statistics, self.tuning
         statistics = copy.copy(self.statistics)
         statistics.classes = classes

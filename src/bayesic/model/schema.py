@@ -18,7 +18,7 @@ from bayesic.families.gaussian import Gaussian, StudentT
 from bayesic.families.multinomial import Multinomial, Presence
 from bayesic.families.poisson import Poisson
 from bayesic.families.tuned_text import TunedText
-from bayesic.model.settings import TEXT_KINDS, Settings
+from bayesic.model.settings import NUMBER_KINDS, TEXT_KINDS, Settings
 from bayesic.sources.contract import ColumnType
 from bayesic.text.ngrams import NGrams
 
@@ -57,6 +57,8 @@ class Schema:
     label: str | None = None
     # For a sparse matrix of counts: its width. One `Column` then stands for all of them.
     sparse_width: int = 0
+    # In files, labels that differ in letter case are one class.
+    from_file: bool = False
 
     @property
     def width(self) -> int:
@@ -129,7 +131,7 @@ class Schema:
             odd = sorted(set(self.names) ^ set(other.names))
             if odd:
                 return f"only one has the column {odd[0]!r}"
-            return "their columns differ in number or order"
+            return f"their columns differ in {'order' if self.width == other.width else 'number'}"
         for mine, theirs in zip(self.columns, other.columns, strict=True):
             if vars(mine) == vars(theirs):
                 continue
@@ -140,6 +142,8 @@ class Schema:
                 return f"column {mine.name!r} was in the first rows of only one"
             if a != b:
                 return f"column {mine.name!r} is {a} in one and {b} in the other"
+            if mine.kind in NUMBER_KINDS and (units := _clashing_units(mine.type, theirs.type)):
+                return f"column {mine.name!r} holds {units[0]} in one and {units[1]} in the other"
         return None
 
     def to_json(self) -> dict[str, Any]:
@@ -151,4 +155,13 @@ class Schema:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Schema:
         columns = (Column(**c | {"type": ColumnType(**c["type"])}) for c in saved["columns"])
-        return cls(tuple(columns), saved["named"], saved["label"], saved["sparse_width"])
+        return cls(**saved | {"columns": tuple(columns)})
+
+
+def _clashing_units(*types: ColumnType) -> list[str]:
+    """The units in words, if they clash. Bare numbers go with any unit but percentages and dates."""
+    from bayesic.sources.numerals import Notation
+
+    units = ["dates" if t.cells == "date" else Notation.of(t.spelling).unit for t in types]
+    clash = len(set(units)) > 1 and (all(units) or {"%", "dates"} & set(units))
+    return [repr(unit) if unit else "bare numbers" for unit in units] if clash else []

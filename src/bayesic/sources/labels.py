@@ -47,6 +47,11 @@ def _key(label: str) -> str:
     return key[:-1] if re.search(r"\w\.$", key) else key
 
 
+def respelled(labels: Sequence[str], known: Sequence[str], notes: Notes) -> list[str | None]:
+    """Labels as a pass over a file would spell them after the `known` classes."""
+    return list(LabelCleaner("", known, False, notes).clean(strings(labels)).to_pylist())
+
+
 class LabelCleaner:
     """Gives each class one spelling, through all the chunks of a pass."""
 
