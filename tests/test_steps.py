@@ -295,3 +295,23 @@ def test_merging_refuses_other_units(tmp_path, cells):
     paths = files(tmp_path, *(f"size,label\n{cell},a\n{cell},b\n" for cell in cells))
     with pytest.raises(BayesicError, match=r"'size' holds .* in one and"):
         bayesic.merge(NaiveBayes().fit(bayesic.read(path)) for path in paths)
+
+
+def test_a_later_file_settles_the_columns_that_the_first_left_open(tmp_path):
+    head = "size;note;subject;label\n"
+    later = "".join(f"{i},5 kg;Red;cheap pills for {i} days;{'ab'[i // 3]}\n" for i in range(6))
+    paths = files(tmp_path, f"{head};;Hello;a\n;;Hello;b\n", head + later)
+    grown = NaiveBayes()
+    for path in paths:
+        grown.partial_fit(bayesic.read(path))
+    assert grown.kinds_ == {"size": "binned", "note": "categorical", "subject": "presence"}
+    assert grown.predict([{"size": "0,5 kg", "note": "RED"}, {"size": 5.5}]).tolist() == ["a", "b"]
+
+
+def test_a_late_column_leaves_the_others_their_tuning():
+    X, y = table(0, 2000)
+    model = NaiveBayes().fit(X.assign(late=None)[["late", *X]], y)
+    before = model.predict_proba(X.assign(late=None))
+    model.partial_fit(X[:1].assign(late=1.5), y[:1])
+    assert (model.kinds_["late"], model.inspect().tuning) == ("binned", "tuned")
+    assert np.abs(model.predict_proba(X.assign(late=None)) - before).mean() < 0.005

@@ -82,22 +82,32 @@ class Data:
 
     def _labelled(self, schema: Schema, classes: Array | None) -> Iterator[Batch]:
         if isinstance(self.X, Source):
-            label = self._label_name() or getattr(self.X, "label", None) or schema.label
-            request = replace(_request(schema, classes), labelled=self._in_source(), label=label)
-            reading = self.X.open(replace(request, keep=self.keep))
+            reading = self.X.open(self._labelled_request(schema, classes))
             self.private = reading.private
             return self._from_chunks(reading.chunks, schema, True)
         rows, labels, _ = self._split(frame(self.X, not schema.one_text), schema)
         return iter([self._labelled_table(matching.table_for(rows, schema), labels)])
 
-    def widen(self, schema: Schema, settings: Settings, few: Mapping[str, list[str]]) -> Schema:
+    def _labelled_request(self, schema: Schema, classes: Array | None) -> Request:
+        label = self._label_name() or getattr(self.X, "label", None) or schema.label
+        request = _request(schema, classes)
+        return replace(request, labelled=self._in_source(), label=label, keep=self.keep)
+
+    def widen(
+        self, schema: Schema, settings: Settings, classes: Array, few: Mapping[str, list[str]]
+    ) -> Schema:
         """`schema`, or a new one if these rows are the first to settle some columns' kinds."""
-        if not schema.named or isinstance(self.X, Source):
+        if not (schema.named and (few or isinstance(self.X, list | dict))):
             return schema
-        if not (few or isinstance(self.X, list | dict) or any(c.empty for c in schema.columns)):
+        if not isinstance(self.X, Source):
+            rows = self._split(frame(self.X, not schema.one_text), schema)[0]
+            return inference.widened(schema, rows, settings, few)
+        empty = frozenset(name for name, values in few.items() if not values)
+        reading = self.X.open(replace(self._labelled_request(schema, classes), unsettled=empty))
+        if (first := next(reading.chunks, None)) is None:
             return schema
-        rows = self._split(frame(self.X, not schema.one_text), schema)[0]
-        return inference.widened(schema, rows, settings, few)
+        rows = frame({name: first.columns[name] for name in few}, True)
+        return inference.widened(schema, rows, settings, few, reading.types)
 
     def unlabelled(self, schema: Schema, classes: Array | None = None) -> Iterator[Batch]:
         """A pass without labels. In a file with no header, `classes` tell labels from texts."""

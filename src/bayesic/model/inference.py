@@ -119,7 +119,7 @@ def infer_columns(
             declared = cells == CATEGORIES and not from_file
             values = [] if declared else _probe(table, position)
             kind = kind or (text if _is_text(values, alone) else "categorical")
-            empty = not (given or values or declared or from_file) and _is_empty(table, position)
+            empty = not (given or values or declared) and _is_empty(table, position)
             any_case = from_file and kind == "categorical" and not _case_matters(values)
             if (
                 named
@@ -150,22 +150,29 @@ def infer_columns(
 
 
 def widened(
-    schema: Schema, rows: Frame, settings: Settings, few: Mapping[str, list[str]]
+    schema: Schema,
+    rows: Frame,
+    settings: Settings,
+    few: Mapping[str, list[str]],
+    types: Mapping[str, ColumnType] | None = None,
 ) -> Schema:
     """`schema`, with kinds for the columns that `rows` are the first to settle.
 
-    Those are columns that were empty so far, keys that no earlier dict had, and categories whose
-    `few` values so far now turn out to be short texts.
+    Those are keys that no earlier dict had, columns with no values so far, and categories whose
+    `few` values so far now turn out to be short texts. `types` are a file's, if the rows are.
     """
     known = match(rows.names or (), schema.names)
     columns = {column.name: column for column in schema.columns}
     alone = replace(settings, columns=None) if isinstance(settings.columns, dict) else settings
     for index, given in enumerate(rows.names or ()):
         name = known.get(given, given)
-        if columns[name].empty if given in known else rows.ragged and name != schema.label:
-            cells, kind = _read(rows, index, name, None)
-            if not _is_empty(table := Table(rows.n_rows, [cells]), 0):
-                (column,) = infer_columns(table, [name], [kind], alone, False, False)
+        if few.get(name) == [] if given in known else rows.ragged and name != schema.label:
+            cells, kind = (
+                (rows.cells(index)[0], types[name]) if types else _read(rows, index, name, None)
+            )
+            # A file's type may come from later rows than these.
+            if not _is_empty(table := Table(rows.n_rows, [cells]), 0) or kind.cells != "string":
+                (column,) = infer_columns(table, [name], [kind], alone, False, bool(types))
                 columns[name] = replace(column, late=True)
         elif name in few:
             cells, kind = rows.cells(index)

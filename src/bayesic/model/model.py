@@ -104,12 +104,13 @@ class Model:
         """Add rows. If any of them is refused, the model stays as it was."""
         self._refuse_refined("learn more")
         before = self._statistics, self._tuning
-        wider = before[0] and data.widen(self.schema, self.settings, before[0].few_values())
+        few = before[0].few_values() if before[0] else {}
+        wider = before[0] and data.widen(self.schema, self.settings, self.classes, few)
         if not wider or wider is self._schema:
             self._learn(data)
             return
         statistics = self.statistics.widened(wider)
-        self.adopt(statistics, Tuning.none(statistics))
+        self.adopt(statistics, self.tuning.widened(self.statistics, statistics))
         try:
             self._learn(data)
         except BaseException:

@@ -38,7 +38,7 @@ class Column:
     chosen: bool = False
     # For categories from a file: do spellings in another letter case mean the same?
     any_case: bool = False
-    # Has it had no value yet, so that its kind is still open? Did it get its kind after the others?
+    # Had the first rows no value, so that its kind may be open? Did it get its kind after others?
     empty: bool = False
     late: bool = False
 

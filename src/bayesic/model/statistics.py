@@ -118,11 +118,13 @@ class Statistics:
         return copy
 
     def few_values(self) -> dict[str, list[str]]:
-        """While the rows are too few to tell categories from texts: each such column's cells."""
+        """The cells of each column that has had none, or too few to tell categories from texts."""
         found = {}
-        for family in self.families if self.n_rows < SURE_OF_KINDS else ():
+        for family in self.families:
             column = self.schema.columns[family.positions[0]]
-            if isinstance(family, Categorical) and not column.chosen:
+            if not isinstance(family, Categorical) or column.chosen:
+                continue
+            if self.n_rows < SURE_OF_KINDS or (column.empty and family.features.sizes[0] < 2):
                 values, _, counts = family.counted()
                 times = np.ceil(counts.clip(0, SURE_OF_KINDS)).astype(int)
                 found[column.name] = [v for v in np.array(values, object).repeat(times) if v]
@@ -140,7 +142,7 @@ class Statistics:
                 wide.families[index] = old
                 continue
             cells, weight = np.full(len(y), np.nan), self.class_weights
-            if isinstance(old, Categorical) and not self.schema.columns[first].empty:
+            if isinstance(old, Categorical) and any(old.counted()[0]):
                 values, y, weight = old.counted()
                 cells = arrow_strings([value or None for value in values])
             family.add(family.encode(Table(len(y), [cells] * schema.width), grow=True), y, weight)

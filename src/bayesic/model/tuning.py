@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -221,20 +221,38 @@ class Tuning:
         places = labels.places(statistics.classes, self.classes)
         weights = np.append(self.class_weights, 0.0)[places]
         new = Tuning(self.layout if same else Layout(statistics), statistics.classes, weights)
-        new.copies = self.copies
-        new.overlaps = dict(self.overlaps)
-        if self.values is not None and self.summary is not None:
-            first = self.layout.biases_from
-            places = (
-                places[: new.layout.n_biases]
-                if self.layout.n_biases
-                else np.full(new.layout.n_biases, -1)
-            )
-            source = np.append(np.arange(first), np.where(places < 0, -1, first + places))
-            curvature, pull = (np.pad(part, (0, 1)) for part in self.summary)
-            new.summary = Quadratic(curvature[source][:, source], pull[source])
-            new.values, new.tuned_at = np.append(self.values, 0.0)[source], self.tuned_at
-        return new
+        new.copies, new.overlaps = self.copies, dict(self.overlaps)
+        first, biased = self.layout.biases_from, (places >= 0) & (self.layout.n_biases > 0)
+        biases = np.where(biased, first + places, -1)[: new.layout.n_biases]
+        return new._filled(self, np.append(np.arange(first), biases), np.zeros(new.layout.size))
+
+    def widened(self, statistics: Statistics, wide: Statistics) -> Tuning:
+        """This tuning of `statistics`, carried over to the families that `wide` shares with them."""
+        new, old = replace(Tuning.none(wide), class_weights=self.class_weights), self.layout
+        source, layout = np.full(new.layout.size, -1), new.layout
+        source[layout.biases_from :] = np.arange(old.biases_from, old.size)
+        before = {id(family): index for index, family in enumerate(statistics.families)}
+        for index, family in enumerate(wide.families):
+            if (was := before.get(id(family))) is None:
+                continue
+            source[layout.places[index]] = old.places[was]
+            if family.has_length:
+                power = layout.n_weights + layout.with_length.index(index)
+                source[power] = old.n_weights + old.with_length.index(was)
+            if was in self.overlaps:
+                new.overlaps[index] = self.overlaps[was]
+        if self.copies is not None:
+            new.copies = np.append(self.copies, 1.0)[source[: layout.n_weights]]
+        return new._filled(self, source, new._prior(wide)[0])
+
+    def _filled(self, old: Tuning, source: Array, others: Array) -> Tuning:
+        """Take each number from its `source` in `old`, or where that is -1, from `others`."""
+        if old.values is not None and old.summary is not None:
+            curvature, pull = (np.pad(part, (0, 1)) for part in old.summary)
+            self.summary = Quadratic(curvature[source][:, source], pull[source])
+            self.values = np.where(source < 0, others, old.values[source])
+            self.tuned_at = old.tuned_at
+        return self
 
     @classmethod
     def merged(cls, tunings: list[Tuning], statistics: Statistics) -> Tuning:

@@ -42,6 +42,8 @@ class Request:
     closed: bool = False
     # Columns of the training data that the model ignores, so they may be absent.
     optional: frozenset[str] = frozenset()
+    # Columns of a closed request that have had no value yet, so their types are inferred.
+    unsettled: frozenset[str] = frozenset()
     # A model's labels, whose spelling wins over another letter case in the file.
     classes: Sequence[str] = ()
     # Columns to hand back as they were written, such as an id.

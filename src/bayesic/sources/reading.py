@@ -32,7 +32,7 @@ def read_tables(openers: Sequence[Opener], job: Job) -> Reading:
     label, guessed = _choose_label(table, job) if request.labelled else (None, False)
     wanted: dict[str, ColumnType | None]
     if request.closed:
-        wanted = {name: request.types[name] for name in job.needed}
+        wanted = {n: None if n in request.unsettled else request.types[n] for n in job.needed}
     else:
         forced = {actual: name for name, actual in _find(job.needed, table).items()}
         forced |= {actual: name for name, actual in match(request.types, table.names).items()}
