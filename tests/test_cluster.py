@@ -227,3 +227,22 @@ def test_a_missing_scheduler_or_extra_is_explained(rows, tmp_path, capsys, monke
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert run(["train", *arguments])
         assert 'pip install ".[dask]"' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [([True, False], [True, None]), ([None, None], [0.5, 7.25]), ([1.0, 2.0], ["1", "3"])],
+)
+def test_partitions_may_hold_a_column_as_different_types(first, second, monkeypatch):
+    monkeypatch.setattr("bayesic.model.cluster._SCHEMA_ROWS", 100)
+    parts = [
+        pd.DataFrame({"v": cells * 50, "w": np.arange(100.0) % 7, "label": [0, 1] * 50})
+        for cells in (first, second)
+    ]
+    with dask.config.set({"dataframe.convert-string": False, "scheduler": "threads"}):
+        frame = dd.from_map(parts.__getitem__, [0, 1], enforce_metadata=False)
+        model = NaiveBayes().fit(frame, "label")
+    whole = pd.concat(parts)
+    local = NaiveBayes().fit(whole, "label")
+    assert model.kinds_ == local.kinds_
+    np.testing.assert_allclose(model.predict_proba(whole), local.predict_proba(whole), atol=0.01)

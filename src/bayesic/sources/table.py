@@ -98,10 +98,10 @@ class Table:
             from scipy.sparse import vstack
 
             return Table(n_rows, matrix=vstack([table.matrix for table in tables], "csr"))
-        if first.matrix is not None:
+        if all(table.matrix is not None for table in tables):
             return Table(n_rows, matrix=np.concatenate([table.matrix for table in tables]))
-        columns = zip(*(table.columns for table in tables), strict=True)
-        return Table(n_rows, [_join(parts) for parts in columns])
+        columns = (t.columns if t.matrix is None else t.matrix.T for t in tables)
+        return Table(n_rows, [_join(parts) for parts in zip(*columns, strict=True)])
 
     def text_size(self) -> int:
         """Roughly how many bytes of strings, or stored cells of a sparse matrix, the rows hold."""
@@ -167,11 +167,15 @@ def _take(cells: Cells, rows: Array) -> Cells:
 
 
 def _join(parts: Sequence[Cells]) -> Cells:
-    if isinstance(parts[0], list):
+    if any(part is None for part in parts):
+        return None
+    if all(isinstance(part, list) for part in parts):
         return [cell for part in parts for cell in part]
-    if isinstance(parts[0], pa.Array):
-        return pa.concat_arrays([part.cast(parts[0].type) for part in parts])
-    return None if parts[0] is None else np.concatenate(parts)
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    # Partitions of one frame may hold a column of categories as different types.
+    arrays = [converted(p.tolist() if isinstance(p, np.ndarray) else p) for p in parts]
+    return pa.concat_arrays([array.cast(arrays[0].type) for array in arrays])
 
 
 def sparse_rows(block: Array) -> tuple[Array, Array, Array]:
