@@ -177,3 +177,31 @@ def test_a_label_before_one_word_is_not_taken_for_the_text(tmp_path):
     model = NaiveBayes().fit(["good nice film", "bad awful film"], ["pos", "neg"])
     (tmp_path / "new.csv").write_text("neg,good\npos,bad\nneg,nice\n")
     assert model.predict(bayesic.read(tmp_path / "new.csv")).tolist() == ["pos", "neg", "pos"]
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [
+        ([" Red", "Blue\t"], ["Red", "Blue"]),
+        (["True", "FALSE"], [True, False]),
+        ([True, False], ["True", "False"]),
+        (["TRUE", "FALSE"], ["1", "0"]),
+        (["1.0", "x"], ["1", "x"]),
+    ],
+)
+def test_a_category_is_the_same_from_a_frame_and_from_a_file(trained, given, tmp_path):
+    def ways(cells):
+        rows = pd.DataFrame({"c": cells * 20, "label": ["a", "b"] * 20})
+        rows.to_csv(path := tmp_path / f"{cells is given}.csv", index=False)
+        return rows, bayesic.read(path)
+
+    for rows in ways(trained):
+        model = NaiveBayes().fit(rows, "label")
+        assert [model.score(other, "label") for other in ways(trained) + ways(given)] == [1] * 4
+
+
+def test_codes_get_back_the_zeros_that_pandas_drops(tmp_path):
+    (path := tmp_path / "zip.csv").write_text("zip,label\n" + "02134,a\n00501,b\n" * 20)
+    model = NaiveBayes().fit(bayesic.read(path))
+    assert model.score(pd.read_csv(path), "label") == 1
+    assert model.predict([{"zip": "501"}, {"zip": "02134"}]).tolist() == ["b", "a"]

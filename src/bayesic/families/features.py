@@ -11,14 +11,19 @@ import numpy as np
 from bayesic.arrays import Array
 from bayesic.families.family import State
 from bayesic.families.numbers import check_numbers
+from bayesic.kernels import kernel, u64
 from bayesic.sources.arrow import present
+from bayesic.sources.cells import one_spelling
 from bayesic.sources.table import Table, arrow_strings, sparse_rows, spell
 from bayesic.text.bag import Bag
 from bayesic.text.folding import fold
 from bayesic.text.keys import distinct_numbers
 from bayesic.text.ngrams import NGrams
-from bayesic.text.strings import Strings
+from bayesic.text.strings import Strings, bytes_at
 from bayesic.text.vocabulary import Vocabulary
+
+_SPACE, _POINT, _ZERO, _NINE, _E = b" .09e"
+_TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"true", b"false"))
 
 
 class Rows(NamedTuple):
@@ -110,11 +115,19 @@ class Categories(Features):
 
     @staticmethod
     def values(table: Table, position: int, booleans: Callable[[], bool] = bool) -> Strings:
+        """The cells, spelled as a file's would be. If `booleans()`, 0 and 1 are false and true."""
         cells = table.cells(position)
-        if not isinstance(cells, np.ndarray):
-            return Strings.from_arrow(cells)
-        found, ids = distinct_numbers(cells)
-        names = ["" if value != value else spell(value) for value in found]
+        if isinstance(cells, np.ndarray):
+            found, ids = distinct_numbers(cells)
+            names = ["" if value != value else spell(value) for value in found]
+        else:
+            strings = Strings.from_arrow(cells)
+            odd, digits = _survey(*strings)
+            if not (odd or (digits and booleans())):
+                return strings
+            distinct = Vocabulary()
+            ids = distinct.ids(strings, grow=True)
+            names = one_spelling(arrow_strings(distinct.strings.decode())).to_pylist()
         if set(names) <= {"0", "1", ""} and booleans():
             names = [{"0": "false", "1": "true"}.get(name, name) for name in names]
         return Strings.of(names).take(ids)
@@ -160,6 +173,28 @@ class Categories(Features):
         saved = Vocabulary()
         saved.restore(state)
         self.ids(saved.strings, grow=True)
+
+
+@kernel
+def _survey(data: Array, starts: Array, ends: Array) -> tuple[bool, bool]:
+    """Might `one_spelling` change any of these strings? Are all of them single digits?"""
+    digits = True
+    for i in range(len(starts)):
+        start, length = starts[i], ends[i] - starts[i]
+        if length == 0:
+            continue
+        first, last = data[u64(start)], data[u64(start + length - 1)]
+        digits &= (length == 1) & (first <= _NINE)
+        if min(first, last) <= _SPACE:
+            return True, False
+        if last == _ZERO and length > 2 and data[u64(start + length - 2)] == _POINT:
+            return True, False
+        if last | _SPACE == _E and 4 <= length <= 5:
+            word = bytes_at(data, start, length)
+            lower = word | (u64(0x2020202020) >> u64(40 - 8 * length))
+            if lower != word and lower in (u64(_TRUE), u64(_FALSE)):
+                return True, False
+    return False, digits
 
 
 class Columns(Features):

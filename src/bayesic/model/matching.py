@@ -63,12 +63,14 @@ def _typo(lacking: list[str], strangers: set[str], found: dict[str, str]) -> boo
 
 
 def conform(cells: Cells, column: Column) -> Cells:
-    """Parse strings that stand where numbers or dates belong."""
+    """Parse strings that stand where numbers or dates belong, and give codes their zeros back."""
     if hasattr(getattr(cells, "type", None), "value_type") and not column.is_text:
         raise BayesicError(
             f"Column {column.name!r} holds lists, but is {column.kind}. Give one value a cell."
         )
-    if isinstance(cells, np.ndarray) or column.type.cells in ("string", "text"):
+    if column.type.cells == "string" and column.type.spelling.startswith("0"):  # such as 02134
+        cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
+    elif isinstance(cells, np.ndarray) or column.type.cells in ("string", "text"):
         return cells
     from bayesic.sources.column_types import parse_strings
 

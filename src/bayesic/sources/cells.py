@@ -130,15 +130,19 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return blank_out(cells, pc.is_in(cells, strings([""])))
 
 
+def one_spelling(cells: pa.Array) -> pa.Array:
+    """One program writes 1 and true where another writes 1.0 and TRUE, or pads them."""
+    cells = pc.replace_substring_regex(pc.ascii_trim_whitespace(cells), r"^(-?\d+)\.0$", r"\1")
+    lower = pc.ascii_lower(cells)
+    return pc.if_else(pc.is_in(lower, strings(["true", "false"])), lower, cells)
+
+
 def _categories(cells: pa.Array, spelling: str) -> pa.Array:
     distinct = cells.unique()
     clean = pc.utf8_trim(distinct, SPACES)
     if pc.string_is_ascii(clean).false_count:
         clean = strings(cell and unicodedata.normalize("NFC", cell) for cell in clean.to_pylist())
-    # One program writes 1 and true where another writes 1.0 and TRUE.
-    clean = pc.replace_substring_regex(clean, r"^(-?\d+)\.0$", r"\1")
-    lower = pc.ascii_lower(clean)
-    clean = pc.if_else(pc.is_in(lower, strings(["true", "false"])), lower, clean)
+    lower = pc.ascii_lower(clean := one_spelling(clean))
     missing = ["", *MARKERS] if spelling == MARKED else ["", "na", *MARKERS]
     clean = blank_out(clean, pc.is_in(lower, strings(missing)))
     if spelling.startswith("0"):
