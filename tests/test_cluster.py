@@ -240,7 +240,7 @@ def test_partitions_may_hold_a_column_as_different_types(first, second, monkeypa
         for cells in (first, second)
     ]
     with dask.config.set({"dataframe.convert-string": False, "scheduler": "threads"}):
-        frame = dd.from_map(parts.__getitem__, [0, 1], enforce_metadata=False)
+        frame = dd.from_map(lambda i: parts[i], [0, 1], enforce_metadata=False)
         model = NaiveBayes().fit(frame, "label")
     whole = pd.concat(parts)
     local = NaiveBayes().fit(whole, "label")

@@ -116,7 +116,8 @@ def test_one_class_and_no_rows(model):
 
 
 def test_ids_are_ignored_with_a_note(model, caplog):
-    X = pd.DataFrame({"id": [7, 8, 9, 10], "code": list("wxyz"), "size": [1.0, 5, 2, 3]})
+    X = pd.DataFrame({"id": [7, 8, 9, 10], "size": [1.0, 5, 2, 3]})
+    X.insert(1, "code", ["w1", "x7", "y2", "z5"])
     X["note"] = ["one two three", "four five six", "a b c", "d e f"]
     ignored = [name for name, kind in model.fit(X, Y).kinds_.items() if kind == "ignore"]
     assert ignored == ["id", "code"]

@@ -285,7 +285,7 @@ def test_merging_spells_the_classes_of_files_as_one_pass_does(tmp_path):
         "text,label\npay the rent today,BILLS\n",
     )
     merged = bayesic.merge(NaiveBayes().fit(bayesic.read(path)) for path in paths)
-    assert counted(merged) == counted(NaiveBayes().fit(bayesic.read(paths)))
+    assert counted(merged) == counted(NaiveBayes().fit(bayesic.read(*paths)))
     letters = bayesic.merge(NaiveBayes().fit(["some text"], [label]) for label in "aA")
     assert letters.classes_.tolist() == ["A", "a"]
 
@@ -305,7 +305,7 @@ def test_a_later_file_settles_the_columns_that_the_first_left_open(tmp_path):
     for path in paths:
         grown.partial_fit(bayesic.read(path))
     assert grown.kinds_ == {"size": "binned", "note": "categorical", "subject": "presence"}
-    assert grown.predict([{"size": "0,5 kg", "note": "RED"}, {"size": 5.5}]).tolist() == ["a", "b"]
+    assert grown.predict([{"size": "0,5 kg", "note": "RED"}, {"size": "5"}]).tolist() == ["a", "b"]
 
 
 def test_a_late_column_leaves_the_others_their_tuning():

@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from bayesic.arrays import Array
 from bayesic.model.sample import MOST_ROWS
 from bayesic.model.statistics import Statistics
 
@@ -48,6 +49,17 @@ class Layout:
         self.n_biases = self.n_classes if self.n_classes <= _MOST_BIASES else 0
         self.biases_from = self.n_weights + len(self.with_length)
         self.size = self.biases_from + self.n_biases
+
+    def places_in(self, old: Layout, families: dict[int, int]) -> Array:
+        """Where each number is in `old`, or -1, given the `families` here and their index there."""
+        source = np.full(self.size, -1)
+        source[self.biases_from :] = np.arange(old.biases_from, old.size)
+        for index, was in families.items():
+            source[self.places[index]] = old.places[was]
+            if index in self.with_length:
+                power = self.n_weights + self.with_length.index(index)
+                source[power] = old.n_weights + old.with_length.index(was)
+        return source
 
     @property
     def row_cost(self) -> int:

@@ -13,7 +13,7 @@ from bayesic import threads
 from bayesic.arrays import Array
 from bayesic.families.family import Own, State
 from bayesic.messages import BayesicError, log
-from bayesic.model import labels, scores
+from bayesic.model import labels, prior, scores
 from bayesic.model.data import Batch, Data, no_rows
 from bayesic.model.sample import Drawn, Sample
 from bayesic.model.schema import Schema
@@ -167,7 +167,8 @@ class Model:
     def _absorb(self, counted: Tally) -> None:
         new = counted.statistics
         first = self._statistics is None
-        self._check_prior(new.classes if first else labels.united(self.classes, new.classes))
+        classes = new.classes if first else labels.united(self.classes, new.classes)
+        prior.check_room(self.settings, classes)
         self.adopt(new if first else self.statistics.plus(new).bounded(final=False))
         if counted.sample is not None:
             statistics = self.statistics
@@ -233,13 +234,7 @@ class Model:
         whole = replace(self.settings, min_count=1, max_features=None)
         if counted := tally(self._batches(data)[1], self.schema, whole, sampled=False):
             statistics.check_holds(counted.statistics, "Nothing was forgotten")
-            if isinstance(self.settings.class_prior, list) and any(
-                statistics.emptied(counted.statistics)
-            ):
-                raise BayesicError(
-                    "Nothing was forgotten: these are all the rows of a class, and class_prior "
-                    "lists the shares by position. Train with class_prior as a dict by class."
-                )
+            prior.check_forgetting(self.settings, statistics.emptied(counted.statistics))
             self.tuning.pending = []
             self.adopt(statistics.minus(counted.statistics))
 
@@ -271,7 +266,7 @@ class Model:
             for model in filled:
                 parts.append(model._spelled_like(classes, first.schema.from_file))
                 classes = labels.united(classes, parts[-1][0].classes)
-            total._check_prior(classes)
+            prior.check_room(first.settings, classes)
             statistics = Statistics(first.schema, first.settings, classes)
             for part, _ in parts:
                 statistics = statistics.plus(part).bounded(final=False)
@@ -303,31 +298,11 @@ class Model:
 
     def log_prior(self, own: Own | None = None) -> Array:
         """Shape (n_classes,); or (n_rows, n_classes), if it is counted without each row."""
-        if own is None and self._log_prior is not None:
-            return self._log_prior
-        counts: Array
-        shares: Any
-        given, counts = self.settings.class_prior, self.statistics.class_weights
         if own is not None:
-            counts = counts - own.spread(len(counts))
-            counts *= counts > 1e-9 * self.statistics.class_weights
-        if given is None or given == "uniform":
-            shares = counts + self.settings.prior_alpha if given is None else 1.0
-        else:
-            shares = _given_prior(given, self.classes)
-        shares = shares * (counts > 0)  # a class with no rows is not one of the model's
-        total = shares @ np.ones(len(self.classes))
-        log_prior: Array = np.full(shares.shape, -np.inf)
-        np.log(shares / np.maximum(total, 1e-300)[..., None], out=log_prior, where=shares > 0)
-        if own is None:
-            self._log_prior = log_prior
-        return log_prior
-
-    def _check_prior(self, classes: Array) -> None:
-        """Refuse classes that a given prior has no share for. Others may be yet to come."""
-        given = self.settings.class_prior
-        if isinstance(given, dict) or (isinstance(given, list) and len(given) < len(classes)):
-            _given_prior(given, classes)
+            return prior.log_prior(self.settings, self.statistics, own)
+        if self._log_prior is None:
+            self._log_prior = prior.log_prior(self.settings, self.statistics, None)
+        return self._log_prior
 
     def score(self, encoded: Encoded, out: Array, own: Own | None = None) -> Array | None:
         """Put the rows' joint log probabilities in `out`, which starts as zeros.
@@ -383,17 +358,6 @@ class Model:
                 stop = min(start + step, batch.table.n_rows)
                 kept = {name: cells[start:stop] for name, cells in batch.kept.items()}
                 yield kept, self.scores(batch.table.slice(start, stop), scores.to_probabilities)
-
-
-def _given_prior(given: Any, classes: Array) -> Array:
-    names = labels.spelled(classes)
-    shares = [given.get(name) for name in names] if isinstance(given, dict) else given
-    if len(shares) != len(names) or None in shares:
-        raise BayesicError(
-            f"class_prior must give a share to each class: {', '.join(names)[:200]}. "
-            "A dict may also name classes that are yet to come."
-        )
-    return np.array(shares)
 
 
 def _learned(part: Any) -> Any:

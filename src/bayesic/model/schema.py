@@ -155,11 +155,11 @@ class Schema:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Schema:
         columns = (Column(**c | {"type": ColumnType(**c["type"])}) for c in saved["columns"])
-        return cls(**saved | {"columns": tuple(columns)})
+        return dataclasses.replace(cls(**saved), columns=tuple(columns))
 
 
 def _clashing_units(*types: ColumnType) -> list[str]:
-    """The units in words, if they clash. Bare numbers go with any unit but percentages and dates."""
+    """The units in words, if they clash. Bare numbers go with any but percentages and dates."""
     from bayesic.sources.numerals import Notation
 
     units = ["dates" if t.cells == "date" else Notation.of(t.spelling).unit for t in types]

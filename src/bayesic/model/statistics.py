@@ -74,6 +74,7 @@ class Statistics:
         try:
             if lacking.any():
                 raise NeverLearned(f"class {labels.spelled(other.classes)[lacking.argmax()]!r}")
+            theirs: Any
             for mine, theirs in zip(self.families, other.families, strict=True):
                 if not (self.settings.bounded and _is_text(mine)):  # rare words are gone already
                     mine.check_holds(theirs, places.clip(0))
@@ -91,7 +92,7 @@ class Statistics:
     def emptied(self, other: Statistics) -> Array:
         """Which classes of `other` have all the weight that they have here."""
         mine = self.class_weights[labels.places(other.classes, self.classes)]
-        return other.class_weights >= mine * (1 - ROUNDING)  # type: ignore[no-any-return]
+        return other.class_weights >= mine * (1 - ROUNDING)  # type: ignore[no-any-return, unused-ignore]
 
     def minus(self, other: Statistics) -> Statistics | None:
         """Subtract `other` in place, unchecked. Returns the rest, without emptied classes."""

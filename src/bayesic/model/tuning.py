@@ -227,22 +227,14 @@ class Tuning:
         return new._filled(self, np.append(np.arange(first), biases), np.zeros(new.layout.size))
 
     def widened(self, statistics: Statistics, wide: Statistics) -> Tuning:
-        """This tuning of `statistics`, carried over to the families that `wide` shares with them."""
-        new, old = replace(Tuning.none(wide), class_weights=self.class_weights), self.layout
-        source, layout = np.full(new.layout.size, -1), new.layout
-        source[layout.biases_from :] = np.arange(old.biases_from, old.size)
+        """This tuning of `statistics`, carried over to the families that `wide` has kept."""
+        new = replace(Tuning.none(wide), class_weights=self.class_weights)
         before = {id(family): index for index, family in enumerate(statistics.families)}
-        for index, family in enumerate(wide.families):
-            if (was := before.get(id(family))) is None:
-                continue
-            source[layout.places[index]] = old.places[was]
-            if family.has_length:
-                power = layout.n_weights + layout.with_length.index(index)
-                source[power] = old.n_weights + old.with_length.index(was)
-            if was in self.overlaps:
-                new.overlaps[index] = self.overlaps[was]
+        kept = {i: before[id(f)] for i, f in enumerate(wide.families) if id(f) in before}
+        new.overlaps = {i: self.overlaps[was] for i, was in kept.items() if was in self.overlaps}
+        source = new.layout.places_in(self.layout, kept)
         if self.copies is not None:
-            new.copies = np.append(self.copies, 1.0)[source[: layout.n_weights]]
+            new.copies = np.append(self.copies, 1.0)[source[: new.layout.n_weights]]
         return new._filled(self, source, new._prior(wide)[0])
 
     def _filled(self, old: Tuning, source: Array, others: Array) -> Tuning:

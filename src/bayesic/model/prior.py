@@ -1,0 +1,56 @@
+"""The class prior: counted, uniform, or given by the user."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesic.arrays import Array
+from bayesic.families.family import Own
+from bayesic.messages import BayesicError
+from bayesic.model import labels
+from bayesic.model.settings import Settings
+from bayesic.model.statistics import Statistics
+
+
+def log_prior(settings: Settings, statistics: Statistics, own: Own | None) -> Array:
+    counts: Array
+    shares: Any
+    given, counts = settings.class_prior, statistics.class_weights
+    if own is not None:
+        counts = counts - own.spread(len(counts))
+        counts *= counts > 1e-9 * statistics.class_weights
+    if given is None or given == "uniform":
+        shares = counts + settings.prior_alpha if given is None else 1.0
+    else:
+        shares = _given(given, statistics.classes)
+    shares = shares * (counts > 0)  # a class with no rows is not one of the model's
+    total = shares @ np.ones(len(statistics.classes))
+    logs: Array = np.full(shares.shape, -np.inf)
+    np.log(shares / np.maximum(total, 1e-300)[..., None], out=logs, where=shares > 0)
+    return logs
+
+
+def check_room(settings: Settings, classes: Array) -> None:
+    """Refuse classes that a given prior has no share for. Others may be yet to come."""
+    given = settings.class_prior
+    if isinstance(given, dict) or (isinstance(given, list) and len(given) < len(classes)):
+        _given(given, classes)
+
+
+def check_forgetting(settings: Settings, emptied: Array) -> None:
+    if isinstance(settings.class_prior, list) and emptied.any():
+        raise BayesicError(
+            "Nothing was forgotten: these are all the rows of a class, and class_prior lists the "
+            "shares by position. Train with class_prior as a dict by class."
+        )
+
+
+def _given(given: Any, classes: Array) -> Array:
+    names = labels.spelled(classes)
+    shares = [given.get(name) for name in names] if isinstance(given, dict) else given
+    if len(shares) != len(names) or None in shares:
+        raise BayesicError(
+            f"class_prior must give a share to each class: {', '.join(names)[:200]}. "
+            "A dict may also name classes that are yet to come."
+        )
+    return np.array(shares)
