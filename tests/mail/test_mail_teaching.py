@@ -147,6 +147,25 @@ def test_later_lessons_of_a_group_overrule_earlier_ones(model_path):
     assert Ledger(file.load(model_path).extras).labels[NEW[0].identity] == "spam"
 
 
+@pytest.mark.parametrize("name", ["loaded", "made"])
+def test_a_model_outlasts_its_file(model_path, caplog, name):
+    path = model_path.rename(model_path.with_name("loaded")).with_name(name)
+    store = Store(path, create=True)
+    store.teach([(NEW[0], "ham")])
+    sizes, away = class_sizes(store.model), path.rename(path.with_name("away"))
+    for _ in range(2):
+        store.judge(NEW[0], Cutoffs())
+        with pytest.raises(FileNotFoundError):
+            store.teach([(NEW[1], "spam")])
+    assert class_sizes(store.model) == sizes and not path.exists()
+    assert caplog.text.count("Keeping the model") == 1
+    away.rename(path)
+    assert store.teach([(NEW[0], "ham"), (NEW[1], "spam")]) == [Outcome.KNOWN, Outcome.LEARNED]
+    path.unlink()
+    store.judge(NEW[0], Cutoffs())
+    assert caplog.text.count("Keeping the model") == 2
+
+
 def test_a_lesson_that_was_not_saved_is_not_known(model_path, monkeypatch):
     def full(*_, **__):
         raise OSError("No space left on device")

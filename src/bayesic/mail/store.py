@@ -51,7 +51,7 @@ class Store:
                 outcomes = [outcome for some in found for _, outcome in some]
                 if any(outcome.is_change for outcome in outcomes):
                     file.save(self.model, self.path, locked=True)
-                    self._loaded = self._stamp()
+                    self._settle(self._stamp())
             except BaseException:
                 self._loaded = ()  # memory may hold what the file does not
                 raise
@@ -64,7 +64,12 @@ class Store:
             model = new_model() if stamp is None and self._create else file.load(self.path)
             class_sizes(model)
             self.model: Model = model
-            self._loaded = stamp
+            self._settle(stamp)
+
+    def _settle(self, stamp: object) -> None:
+        self._loaded, self._unreadable = stamp, ()
+        # Once there has been a file, its absence is a fault and not a fresh start.
+        self._create &= stamp is None
 
     def _stamp(self) -> object:
         try:
