@@ -70,3 +70,15 @@ def test_saving_keeps_permissions_and_links(saved):
     assert link.is_symlink()
     assert saved.stat().st_mode & 0o777 == 0o640
     assert len(bayesic.load(saved).classes_) == 3
+
+
+def test_a_writer_who_may_not_keep_the_owner_keeps_the_group(saved, monkeypatch):
+    def chown(path, owner, group):
+        if owner != -1:
+            raise PermissionError
+        groups.append(group)
+
+    groups = []
+    monkeypatch.setattr(os, "chown", chown)
+    bayesic.load(saved).save(saved)
+    assert groups == [saved.stat().st_gid]

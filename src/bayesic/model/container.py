@@ -49,8 +49,10 @@ def write(
             file.flush()
             os.fsync(file.fileno())
         if old:
-            with contextlib.suppress(PermissionError, AttributeError):  # root, on POSIX
-                os.chown(draft, old.st_uid, old.st_gid)
+            # On POSIX, any member may keep the group, but only root the owner.
+            with contextlib.suppress(PermissionError, AttributeError):
+                os.chown(draft, -1, old.st_gid)
+                os.chown(draft, old.st_uid, -1)
             draft.chmod(old.st_mode & (0o700 if private else 0o777))
         draft.replace(path)
     except BaseException as error:
