@@ -1,3 +1,4 @@
+import fcntl
 import os
 import struct
 
@@ -7,6 +8,7 @@ from generated import FAMILIES, counted, table
 
 import bayesic
 from bayesic import BayesicError, NaiveBayes
+from bayesic.model import file
 
 X, Y = table(0, 90)
 
@@ -82,3 +84,27 @@ def test_a_writer_who_may_not_keep_the_owner_keeps_the_group(saved, monkeypatch)
     monkeypatch.setattr(os, "chown", chown)
     bayesic.load(saved).save(saved)
     assert groups == [saved.stat().st_gid]
+
+
+def test_a_lock_is_open_to_all_whatever_the_umask(saved):
+    umask = os.umask(0o077)
+    try:
+        with file.lock(saved):
+            assert saved.with_name(".m.bayes.lock").stat().st_mode & 0o777 == 0o666
+    finally:
+        os.umask(umask)
+
+
+def test_a_leftover_lock_that_can_only_be_read_still_locks(saved, monkeypatch):
+    def read_only(path, flags, *args, **options):  # a mode would not stop root
+        if os.fspath(path) == str(leftover) and flags & (os.O_RDWR | os.O_WRONLY):
+            raise PermissionError(13, "Permission denied")
+        return real_open(path, flags, *args, **options)
+
+    leftover, real_open = saved.with_name(".m.bayes.lock"), os.open
+    leftover.touch()
+    monkeypatch.setattr(os, "open", read_only)
+    with leftover.open() as other:
+        with file.lock(saved), pytest.raises(BlockingIOError):
+            fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)

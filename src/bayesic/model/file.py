@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +72,18 @@ def lock(path: PathLike) -> Iterator[None]:
 
     real = Path(os.path.realpath(path))
     real.parent.stat()  # the lock would create a missing folder
-    with FileLock(real.with_name(f".{real.name}.lock")):
+    name = real.with_name(f".{real.name}.lock")
+    with ExitStack() as held:
+        try:
+            # The file stays for the next writer, who may be another user.
+            held.enter_context(FileLock(name, mode=0o666))
+        except PermissionError:
+            if os.name != "posix" or not name.is_file():
+                raise
+            import fcntl
+
+            # The mode holds only for a new file. filelock must write to it; flock need not.
+            fcntl.flock(held.enter_context(name.open("rb")), fcntl.LOCK_EX)
         yield
 
 
