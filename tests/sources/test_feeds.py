@@ -69,3 +69,18 @@ def test_an_answer_that_never_ends(server, collect, monkeypatch):
     monkeypatch.setattr(limits, "FEED_SECONDS", 0.2)
     with pytest.raises(BayesicError, match="no full answer"):
         collect(read(server + "/drip"))
+
+
+@pytest.mark.parametrize(
+    ("content", "is_cut"),
+    [
+        (RSS[:-10], True),
+        (RSS.replace(b"</channel></rss>", b"<item><title>Mo"), True),
+        (ATOM[:-7], True),
+        (RSS.replace(b"&amp;", b"&") + b"\n<!-- cached --> junk", False),
+        (ATOM.replace("&amp;", "&").encode("utf-16"), False),
+    ],
+)
+def test_a_cut_feed_gets_a_note_and_a_sloppy_one_does_not(load, caplog, content, is_cut):
+    assert load(content, "feed", labelled=False).columns["summary"][0] == "one two"
+    assert ("cut short" in caplog.text) == is_cut

@@ -3,6 +3,7 @@
 import html
 import http.client
 import io
+import re
 import string
 import time
 import urllib.error
@@ -19,6 +20,8 @@ from bayesic.sources.arrow import strings
 from bayesic.sources.inputs import Input
 from bayesic.sources.markup import text_and_tags
 from bayesic.sources.raw import Job, RawRows, RawTable, match
+
+_END = re.compile(rb"(?i)</(\w+:)?(rss|feed|rdf)\s*>")
 
 
 def read_feed(feed: Input, job: Job) -> RawTable:
@@ -43,6 +46,9 @@ def read_feed(feed: Input, job: Job) -> RawTable:
             f"{feed.name} is not an RSS or Atom feed. For a web page, give the address of its "
             "feed; for a table, save it as a CSV file first."
         )
+    # Many whole feeds are ill-formed too. Dropping NULs sees through UTF-16.
+    if parsed.bozo and not _END.search(content.replace(b"\0", b"")):
+        job.notes.warn(f"The feed {feed.name} is cut short, so entries may be missing or partial.")
     entries = parsed.entries
     if not entries:
         raise BayesicError(f"The feed {feed.name} has no entries.")
