@@ -90,3 +90,10 @@ def test_the_command(tmp_path, capsys):
     ]
     assert run(["compare", *paths]) == 0
     assert "Error rate" in capsys.readouterr().out
+
+
+def test_names_that_are_not_utf8_stay_apart():
+    topics = [("b\udce9", "boats"), ("b\udce8", "goats")]
+    found = compare({name: texts(topic, 20) for name, topic in topics}, repeats=2)
+    first = {name: words[0].word for name, words in found.words.items()}
+    assert first == {r"b\udce9": "boats", r"b\udce8": "goats"}

@@ -132,9 +132,11 @@ def _named(sources: Any) -> dict[str, Data]:
         sources = dict(zip(distinct(names), given, strict=True))
     if len(sources) < 2:
         raise BayesicError("There is nothing to compare with. Give two sources or more.")
+    # Names become labels, which are UTF-8 even where a path is not.
+    names = [str(name).encode(errors="backslashreplace").decode() for name in sources]
     return {
-        str(name): Data(read(source) if isinstance(source, str | os.PathLike) else source)
-        for name, source in sources.items()
+        name: Data(read(source) if isinstance(source, str | os.PathLike) else source)
+        for name, source in zip(names, sources.values(), strict=True)
     }
 
 
