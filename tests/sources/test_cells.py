@@ -117,9 +117,19 @@ def test_a_point_after_training_on_decimal_commas(load, collect):
 
 
 def test_times_and_plain_numbers_do_not_stand_for_each_other(load):
-    for trained, cell in [("09:30", "9.30"), ("09:30", "25:00"), ("90", "01:30")]:
+    for trained, cell in [("09:30", "9.30"), ("09:30", "9:75"), ("90", "01:30")]:
         with pytest.raises(BayesicError, match=f"row 2, column 'x': '{cell}' is not a"):
             load(table([cell]), types=load(table([trained])).types, closed=True)
+
+
+def test_a_column_of_times_takes_durations(load, small_blocks):
+    early = [f"{2 + i // 60}:{i % 60:02}" for i in range(420)]
+    late = {"23:59": 86340, "24:00": 86400, "25:10": 90600, "100:00:01.5": 360001.5, "NA": None}
+    got = load(table([*early, *late]))
+    assert got.columns["x"][420:] == list(late.values())
+    assert load(table(late), types={"x": ColumnType("number")}).columns["x"] == list(late.values())
+    with pytest.raises(BayesicError, match=r"'25:61' is not a time.* categorical"):
+        load(table(["25:61"]), types=got.types, closed=True)
 
 
 def test_a_column_set_to_numbers_may_hold_any_times(load):

@@ -79,7 +79,7 @@ def convert(cells: pa.Array, kind: ColumnType, name: str, where: Callable[[int],
         return blank_out(values, pc.is_nan(values))
     cells = numerals.tidy(cells)
     if kind == CLOCK:
-        values = dates.times_of_day(cells)
+        values = dates.times(cells)
     elif kind.cells == "date":
         values = dates.parse(cells, kind.spelling)
     elif (values := read_plain(cells)) is None:
@@ -94,7 +94,8 @@ def _misfit(cell: pa.Array, kind: ColumnType, place: str) -> BayesicError:
     start = f"{place}: {quoted(cell[0].as_py())} is not"
     if kind == CLOCK:
         return BayesicError(
-            f"{start} a time of day, and the column holds times. Write it like 13:05, or empty it."
+            f"{start} a time, and the column holds times. Write it like 13:05, empty it, "
+            "or train with this column set to categorical."
         )
     if kind.cells == "date":
         other = any(dates.parse(cell, o)[0].is_valid for o in (dates.DAY_FIRST, dates.MONTH_FIRST))

@@ -265,7 +265,7 @@ def _are_times(cells: pa.Array, numbers_asked: bool) -> bool:
     """Whether these are times of day, and not ratios such as 1:20 or scores such as 25:23."""
     if not any(":" in cell for cell in cells[:20].to_pylist()):
         return False
-    fits = present(dates.times_of_day(cells))
+    fits = present(dates.times(cells) if numbers_asked else dates.times_of_day(cells))
     if not (fits.all() or _is_measured(cells, fits)) or matches(cells, r"[\d:]+")[~fits].any():
         return False
     # Only a clock has leading zeros, seconds, or am and pm.

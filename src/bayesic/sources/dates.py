@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesic.sources.arrow import as_seconds, booleans, floats, strings
+from bayesic.sources.arrow import as_numbers, as_seconds, booleans, floats, strings
 from bayesic.sources.masks import blank_out, matches
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
@@ -81,8 +81,8 @@ def parse(cells: pa.Array, order: str) -> pa.Array:
     if (values := iso(cells)) is not None:
         return values
     # Days recur, and so do times of day, far more than the two together.
-    days, times = pc.extract_regex(cells, _DAY_AND_TIME).flatten()
-    return pc.add(_each_once(days, "", order), _each_once(times, "1970-01-01", order))
+    days, clocks = pc.extract_regex(cells, _DAY_AND_TIME).flatten()
+    return pc.add(_each_once(days, "", order), _each_once(clocks, "1970-01-01", order))
 
 
 def times_of_day(cells: pa.Array) -> pa.Array:
@@ -90,6 +90,16 @@ def times_of_day(cells: pa.Array) -> pa.Array:
     cells = blank_out(cells, booleans(~matches(cells, _CLOCK))).cast(pa.string())
     day, space = strings(["1970-01-01", " "])
     return parse(pc.binary_join_element_wise(day, cells, space), "")
+
+
+def times(cells: pa.Array) -> pa.Array:
+    """Like `times_of_day`, but hours may pass 23, as those of durations do."""
+    values = times_of_day(cells)
+    if values.null_count == cells.null_count:
+        return values
+    (hours,) = pc.extract_regex(cells, r"^(?P<hours>\d{1,9}):[\d:.,]+$").flatten()
+    rest = times_of_day(pc.replace_substring_regex(cells, r"^\d+:", "0:"))
+    return pc.coalesce(values, pc.add(floats(3600 * as_numbers(hours.cast(pa.float64()))), rest))
 
 
 def _each_once(cells: pa.Array, prefix: str, order: str) -> pa.Array:
