@@ -252,6 +252,14 @@ def test_a_text_is_not_cut_at_its_comma(load, lines, labelled):
     assert got.columns["text"] == lines
 
 
+def test_lines_to_learn_may_end_with_new_classes(load):
+    content = "win a free prize now, phish\nconfirm your account today, phish\n"
+    asked = {"types": TEXT, "closed": True, "classes": ["ham", "spam"]}
+    assert load(content, labelled=True, **asked).labels == ["phish", "phish"]
+    with pytest.raises(BayesicError, match="one text a line"):
+        load(content, **asked)
+
+
 def test_an_ignored_column_of_phrases_is_not_taken_for_the_models(load):
     content, asked = "Ann Lee,red\nBo Wu,blue\n", {"closed": True, "optional": frozenset({"name"})}
     name = {"name": ColumnType("text")}

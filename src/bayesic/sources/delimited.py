@@ -107,9 +107,11 @@ def _is_tagged(lines: list[str], separator: str, job: Job) -> bool:
     lasts = [line.rpartition(separator)[2].strip() for line in lines]
     if all(map(is_figure, firsts[1:] or firsts)):
         return True
-    if job.request.classes:
-        return holds_classes(firsts, job) or holds_classes(lasts, job)
-    return not any(" " in cell for cell in lasts)
+    if holds_classes(firsts, job) or holds_classes(lasts, job):
+        return True
+    # Rows that must have labels may bring new classes.
+    any_label = job.request.labelled or not job.request.classes
+    return any_label and not any(" " in cell for cell in lasts)
 
 
 def _grids(name: str, parts: Iterator[Run], separator: str, job: Job) -> Iterator[RawGrid]:
