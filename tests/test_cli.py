@@ -253,3 +253,12 @@ def test_every_command_and_option_is_documented(cli):
         assert f"Usage: {name}" in cli(*name.split()[1:], "--help").out
         options = [o for p in found.params for o in p.opts + p.secondary_opts if o[0] == "-"]
         assert [option for option in options if option not in manual] == []
+
+
+def test_only_a_model_is_replaced_whatever_its_name(cli):
+    path = Path("data.bayes")
+    path.write_text("x,label\n1,a\n")
+    assert "not a model" in cli("train", POSTS, "-o", path, status=1).err
+    for start in (b"", b"BAY", b"BAYESIC\n\1"):
+        path.write_bytes(start)
+        cli("train", POSTS, "-o", path)

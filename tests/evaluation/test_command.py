@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 
@@ -36,12 +37,47 @@ def test_a_saved_model_and_a_report(tmp_path, capsys):
     assert "dalmation" in page.read_text("utf-8")
 
 
-def test_a_report_replaces_no_other_kind_of_file(tmp_path, capsys):
-    table = tmp_path / "first.csv"
-    table.write_text("x,label\n1,a\n")
-    assert run([*LEAVE_ONE_OUT, "--report", str(table)]) == 1
+@pytest.mark.parametrize("name", ["first.csv", "mine.html"])
+@pytest.mark.parametrize("content", ["x,label\n1,a\n", "<!doctype html>\n<html><head><title>Mine"])
+def test_a_report_replaces_no_other_kind_of_file(tmp_path, capsys, name, content):
+    other = tmp_path / name
+    other.write_text(content)
+    assert run([*LEAVE_ONE_OUT, "--report", str(other)]) == 1
     assert "not a report" in capsys.readouterr().err
-    assert table.read_text() == "x,label\n1,a\n"
+    assert other.read_text() == content
+
+
+@pytest.fixture
+def documents(tmp_path, monkeypatch):
+    """Work in a folder of two classes, of which one is a link."""
+    for folder in ("docs/a", "docs/.out", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "docs")
+    Path("b").symlink_to("../elsewhere")
+    for label in "ab":
+        for i in range(3):
+            Path(label, f"{i}.html").write_text(f"<p>{label} text {i}")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "evaluate . --report a/1.html",
+        "evaluate . --report a/new.html",
+        "evaluate . --report b/new.html",
+        "evaluate a b --report a/new.html",
+        "compare . a --report new.html",
+    ],
+)
+def test_a_report_is_not_put_among_the_documents(documents, capsys, line):
+    assert run(line.split()) == 1
+    assert "would be read" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("page", ["r.html", ".out/r.html", "../r.html"])
+def test_a_report_beside_the_classes_replaces_an_older_one(documents, capsys, page):
+    arguments = "evaluate", ".", "--folds", 2, "--report", page
+    assert printed(capsys, *arguments) == printed(capsys, *arguments)
 
 
 def test_only_its_owner_may_read_a_report_on_mail(tmp_path, capsys):
@@ -53,6 +89,7 @@ def test_only_its_owner_may_read_a_report_on_mail(tmp_path, capsys):
     printed(capsys, "evaluate", *sorted(tmp_path.glob("*.mbox")), "--folds", 3, "--report", page)
     assert "pills" in page.read_text("utf-8")
     assert page.stat().st_mode & 0o777 == 0o600
+    printed(capsys, "evaluate", tmp_path, "--folds", 3, "--report", page)  # beside the mailboxes
 
 
 @pytest.mark.parametrize(

@@ -111,6 +111,7 @@ def test_a_report_on_labels_that_the_model_never_learned(tmp_path):
 def test_without_matplotlib_the_command_says_how_to_get_it(monkeypatch, tmp_path, capsys):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     monkeypatch.delitem(sys.modules, "bayesic.evaluation.plots", raising=False)
+    monkeypatch.delitem(sys.modules, "bayesic.evaluation.report", raising=False)
     monkeypatch.delattr(bayesic.evaluation, "plots", raising=False)
     assert run(["evaluate", "examples/data/posts.csv", "--report", str(tmp_path / "r.html")]) == 1
     assert 'pip install ".[plot]"' in capsys.readouterr().err

@@ -18,6 +18,7 @@ from bayesic.cli.options import (
     check_output,
     option,
 )
+from bayesic.messages import BayesicError
 
 if TYPE_CHECKING:
     from bayesic.evaluation import Evaluation
@@ -72,7 +73,7 @@ def evaluate(
             "--model scores a saved model as it is, so DATA is not split. Leave out --method, "
             "--folds, --test-size and --repeats, or --model."
         )
-    _check_report(report, [*data, *([str(model_path)] if model_path else [])])
+    _check_report(report, data, labelled=True)
 
     from bayesic.evaluation.running import resample, score_trained
     from bayesic.evaluation.splits import Plan
@@ -135,7 +136,7 @@ def compare(
       bayesic compare north.rss south.rss
       bayesic compare letters/ essays/ --drop-frequent 100 --top 30
     """
-    _check_report(report, sources)
+    _check_report(report, sources, labelled=False)
 
     from bayesic.evaluation import comparison
 
@@ -157,11 +158,18 @@ def compare(
         output.write_result(result, format)
 
 
-def _check_report(report: Path | None, inputs: list[str]) -> None:
+def _check_report(report: Path | None, inputs: list[str], labelled: bool) -> None:
     if report:
         check_output(report, inputs)
-        check_kind(report, "report", (".html", ".htm"), b"<!doctype html>")
-        from bayesic.evaluation import plots  # noqa: F401  (says at once if matplotlib is missing)
+        from bayesic.evaluation.report import START  # says at once if matplotlib is missing
+        from bayesic.sources.files import would_read
+
+        if would_read(inputs, report, labelled):
+            raise BayesicError(
+                f"{report} is among the inputs' files, and would be read as one of them. "
+                "Choose another folder."
+            )
+        check_kind(report, "report", START.encode())
 
 
 def _write_report(result: "Evaluation", report: Path | None, inputs: list[str]) -> None:

@@ -225,12 +225,12 @@ def check_model_output(path: Path, inputs: Sequence[str] = ()) -> None:
     from bayesic.model.container import MAGIC
 
     check_output(path, inputs)
-    check_kind(path, "model", (".bayes",), MAGIC)
+    check_kind(path, "model", MAGIC)
 
 
-def check_kind(path: Path, kind: str, suffixes: Sequence[str], start: bytes) -> None:
+def check_kind(path: Path, kind: str, start: bytes) -> None:
     """Refuse to replace another kind of file, as `bayesic train -o *.csv` would."""
-    if path.exists() and path.suffix not in suffixes:
+    if path.exists():
         with path.open("rb") as file:
             if not start.startswith(file.read(len(start))):
                 raise BayesicError(f"{path} exists and is not a {kind}. Choose another name.")

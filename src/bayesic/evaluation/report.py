@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 # Pictures with a line or a column for each class stop at this many.
 _MOST_CLASSES = 200
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+# An older report is known by this start, and only then replaced.
+START = (
+    '<!doctype html>\n<html><head><meta charset="utf-8">'
+    f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+    '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    '<link rel="icon" href="data:,">'
+)
 
 
 def page(result: Evaluation, title: str) -> str:
@@ -54,10 +61,7 @@ def page(result: Evaluation, title: str) -> str:
     ]
     style = resources.files(__package__).joinpath("report.css").read_text("utf-8")
     return (
-        '<!doctype html>\n<html><head><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<link rel="icon" href="data:,"><title>{escaped(title)}</title><style>\n{style}</style>'
+        f"{START}<title>{escaped(title)}</title><style>\n{style}</style>"
         "</head><body>\n" + "\n".join(parts) + "\n</body></html>\n"
     )
 

@@ -7,13 +7,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from bayesic.messages import BayesicError
 from bayesic.sources.arrow import strings
 from bayesic.sources.contract import Reading, Request, Source
-from bayesic.sources.folders import NEVER_DOCUMENTS, files_in, read_folder
-from bayesic.sources.inputs import Input, suffix_of
-from bayesic.sources.mail.mailboxes import is_mail
+from bayesic.sources.folders import NEVER_DOCUMENTS, files_in, is_hidden, read_folder
+from bayesic.sources.inputs import Input, explained, suffix_of
+from bayesic.sources.mail.mailboxes import is_mail, is_maildir
 from bayesic.sources.raw import Job, Notes, Options, RawRows, RawTable, listed, match, quoted
 from bayesic.sources.reading import read_tables
 
@@ -85,6 +86,22 @@ def words_in(path: str) -> list[str]:
     blocks = Input(path).text(Job(Request(), Options(), Notes()))
     text = b"".join(block for block, _ in blocks).decode()
     return re.sub(r"(?m)^#[ \t].*|,", " ", text).split()
+
+
+def would_read(paths: Sequence[str], file: Path, labelled: bool) -> bool:
+    """Whether a folder among `paths` would take in `file`, once that is written."""
+    real = Path(os.path.realpath(file))
+    for folder in map(Path, filter(os.path.isdir, paths)):
+        with explained(str(folder)):
+            roots = [sub for sub in folder.iterdir() if not is_hidden(sub.name) and sub.is_dir()]
+        # Files beside the classes' subfolders or mailboxes are left out.
+        has_classes = len(paths) == 1 if is_mail(folder) else any(map(files_in, roots))
+        if not ((labelled and has_classes) or is_maildir(folder)):
+            roots.append(folder)
+        for root in map(Path.resolve, roots):
+            if root in real.parents and not any(map(is_hidden, real.relative_to(root).parts)):
+                return True
+    return False
 
 
 def _checked(options: Options) -> Options:

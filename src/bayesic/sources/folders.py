@@ -15,6 +15,10 @@ NEVER_DOCUMENTS = (".csv", ".tsv", ".parquet", ".xlsx")
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "_success"}
 
 
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_FILES
+
+
 def files_in(folder: Path) -> list[str]:
     """The files under a folder, but for hidden ones: in order, and relative to it."""
     found: list[str] = []
@@ -27,7 +31,7 @@ def files_in(folder: Path) -> list[str]:
         with explained(directory):
             entries = sorted(os.scandir(directory), key=lambda entry: entry.name)
         for entry in entries:
-            if entry.name.startswith((".", "~$")) or entry.name.lower() in _SYSTEM_FILES:
+            if is_hidden(entry.name):
                 continue
             if entry.is_dir():
                 visit(entry.path, prefix + entry.name + os.sep)
