@@ -239,10 +239,11 @@ def test_partitions_may_hold_a_column_as_different_types(first, second, monkeypa
         pd.DataFrame({"v": cells * 50, "w": np.arange(100.0) % 7, "label": [0, 1] * 50})
         for cells in (first, second)
     ]
+    parts = [part.assign(row=np.arange(100) + 100 * i) for i, part in enumerate(parts)]
     with dask.config.set({"dataframe.convert-string": False, "scheduler": "threads"}):
         frame = dd.from_map(lambda i: parts[i], [0, 1], enforce_metadata=False)
         model = NaiveBayes().fit(frame, "label")
     whole = pd.concat(parts)
     local = NaiveBayes().fit(whole, "label")
-    assert model.kinds_ == local.kinds_
+    assert (model.kinds_, model.kinds_["row"]) == (local.kinds_, "ignore")
     np.testing.assert_allclose(model.predict_proba(whole), local.predict_proba(whole), atol=0.01)

@@ -200,6 +200,13 @@ def test_a_category_is_the_same_from_a_frame_and_from_a_file(trained, given, tmp
         assert [model.score(other, "label") for other in ways(trained) + ways(given)] == [1] * 4
 
 
+def test_digits_among_booleans_score_alike_in_any_batch():
+    model = NaiveBayes().fit({"flag": ["true", "false"] * 20}, ["a", "b"] * 20)
+    found = model.predict_proba({"flag": ["1", "true", "0", "false", "2"]})
+    np.testing.assert_allclose(found[::2], [found[1], found[3], [0.5, 0.5]])
+    assert found[0, 0] > 0.9
+
+
 def test_codes_get_back_the_zeros_that_pandas_drops(tmp_path):
     (path := tmp_path / "zip.csv").write_text("zip,label\n" + "02134,a\n00501,b\n" * 20)
     model = NaiveBayes().fit(bayesic.read(path))

@@ -290,7 +290,7 @@ def test_merging_spells_the_classes_of_files_as_one_pass_does(tmp_path):
     assert letters.classes_.tolist() == ["A", "a"]
 
 
-@pytest.mark.parametrize("cells", [("1 kg", "1000 g"), ("35%", "0.35"), ("2024-01-02", "7")])
+@pytest.mark.parametrize("cells", [("5", "1 kg", "1000 g"), ("35%", "0.35"), ("2024-01-02", "7")])
 def test_merging_refuses_other_units(tmp_path, cells):
     paths = files(tmp_path, *(f"size,label\n{cell},a\n{cell},b\n" for cell in cells))
     with pytest.raises(BayesicError, match=r"'size' holds .* in one and"):
@@ -299,13 +299,33 @@ def test_merging_refuses_other_units(tmp_path, cells):
 
 def test_a_later_file_settles_the_columns_that_the_first_left_open(tmp_path):
     head = "size;note;subject;label\n"
-    later = "".join(f"{i},5 kg;Red;cheap pills for {i} days;{'ab'[i // 3]}\n" for i in range(6))
-    paths = files(tmp_path, f"{head};;Hello;a\n;;Hello;b\n", head + later)
+    later = "".join(
+        f"{i},5 kg;Dark Red;cheap pills for {i} days;{'ab'[i // 3]}\n" for i in range(6)
+    )
+    paths = files(tmp_path, f"{head};;Hello;a\n;;N/A;b\n", head + later)
     grown = NaiveBayes()
     for path in paths:
         grown.partial_fit(bayesic.read(path))
     assert grown.kinds_ == {"size": "binned", "note": "categorical", "subject": "presence"}
-    assert grown.predict([{"size": "0,5 kg", "note": "RED"}, {"size": "5"}]).tolist() == ["a", "b"]
+    assert grown.predict([{"size": "0,5 kg", "note": "DARK RED"}, {"size": "5"}]).tolist() == [
+        "a",
+        "b",
+    ]
+    assert grown.forget(bayesic.read(paths[0])).class_count_.tolist() == [3, 3]
+    assert NaiveBayes().fit(bayesic.read(*paths)).kinds_["size"] == "binned"
+
+
+def test_a_batch_of_nans_leaves_a_column_open():
+    model = NaiveBayes()
+    for cells in ([None, None], [np.nan, np.nan], ["red", "green"]):
+        model.partial_fit({"late": cells, "size": [1.5, 2.5]}, [0, 1])
+    assert model.kinds_["late"] == "categorical"
+
+
+def test_texts_that_start_in_a_later_file_are_texts(tmp_path):
+    later = "".join(f"cheap pills for {i} days,1,{i % 2}\n" for i in range(6))
+    paths = files(tmp_path, "note,size,label\n,1,0\n,5,1\n", "note,size,label\n" + later)
+    assert NaiveBayes().fit(bayesic.read(*paths)).kinds_["note"] == "presence"
 
 
 def test_a_late_column_leaves_the_others_their_tuning():

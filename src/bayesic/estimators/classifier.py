@@ -193,7 +193,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.__dict__.get("_reset") and (change := model.settings.difference(self._settings())):
             raise BayesicError(f"The model and its new parameters differ: {change}. Call fit.")
         model.learn(_data(X, y, sample_weight))
-        model.note_tuning()
+        model.note_tuning(rows_per_class=30)  # before that, a mix of all classes may yet come
         self._model = model
         return self
 

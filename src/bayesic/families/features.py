@@ -22,7 +22,7 @@ from bayesic.text.ngrams import NGrams
 from bayesic.text.strings import Strings, bytes_at
 from bayesic.text.vocabulary import Vocabulary
 
-_SPACE, _POINT, _ZERO, _NINE, _E = b" .09e"
+_SPACE, _POINT, _ZERO, _E = b" .0e"
 _TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"true", b"false"))
 
 
@@ -120,17 +120,14 @@ class Categories(Features):
         if isinstance(cells, np.ndarray):
             found, ids = distinct_numbers(cells)
             names = ["" if value != value else spell(value) for value in found]
-        else:
-            strings = Strings.from_arrow(cells)
-            odd, digits = _survey(*strings)
-            if not (odd or (digits and booleans())):
-                return strings
-            distinct = Vocabulary()
-            ids = distinct.ids(strings, grow=True)
-            names = one_spelling(arrow_strings(distinct.strings.decode())).to_pylist()
-        if set(names) <= {"0", "1", ""} and booleans():
-            names = [{"0": "false", "1": "true"}.get(name, name) for name in names]
-        return Strings.of(names).take(ids)
+            if set(names) <= {"0", "1", ""} and booleans():
+                names = [{"0": "false", "1": "true"}.get(name, name) for name in names]
+            return Strings.of(names).take(ids)
+        if not _may_be_odd(*(strings := Strings.from_arrow(cells))):
+            return strings
+        distinct = Vocabulary()
+        ids = distinct.ids(strings, grow=True)
+        return Strings.from_arrow(one_spelling(arrow_strings(distinct.strings.decode()))).take(ids)
 
     def _holds_booleans(self) -> bool:
         known = set(self._spellings.strings.decode()) if self._spellings.size <= 3 else set()
@@ -154,6 +151,17 @@ class Categories(Features):
     def encode(self, table: Table, positions: Sequence[int], grow: bool, binary: bool) -> Rows:
         values = self.values(table, positions[0], self._holds_booleans)
         ids = self.ids(values, grow)
+        # Only in scoring, since what is counted must not depend on the order of the rows.
+        if (
+            not grow
+            and self._spellings.size <= 3
+            and ids.min(initial=0) < 0
+            and self._holds_booleans()
+        ):
+            digits = Vocabulary()
+            digits.ids(Strings.of("01"), grow=True)
+            meant = np.append(self.ids(Strings.of(["false", "true"])), np.int32(-1))
+            ids = np.maximum(ids, meant[digits.ids(values)])
         if not self.count_missing:
             ids[values.starts == values.ends] = -1
         return Rows([Bag.one_each(ids)])
@@ -176,25 +184,23 @@ class Categories(Features):
 
 
 @kernel
-def _survey(data: Array, starts: Array, ends: Array) -> tuple[bool, bool]:
-    """Might `one_spelling` change any of these strings? Are all of them single digits?"""
-    digits = True
+def _may_be_odd(data: Array, starts: Array, ends: Array) -> bool:
+    """Might `one_spelling`, which is slow, change any of these strings?"""
     for i in range(len(starts)):
         start, length = starts[i], ends[i] - starts[i]
         if length == 0:
             continue
         first, last = data[u64(start)], data[u64(start + length - 1)]
-        digits &= (length == 1) & (first <= _NINE)
         if min(first, last) <= _SPACE:
-            return True, False
+            return True
         if last == _ZERO and length > 2 and data[u64(start + length - 2)] == _POINT:
-            return True, False
+            return True
         if last | _SPACE == _E and 4 <= length <= 5:
             word = bytes_at(data, start, length)
             lower = word | (u64(0x2020202020) >> u64(40 - 8 * length))
             if lower != word and lower in (u64(_TRUE), u64(_FALSE)):
-                return True, False
-    return False, digits
+                return True
+    return False
 
 
 class Columns(Features):

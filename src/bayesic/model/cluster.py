@@ -29,7 +29,7 @@ from bayesic.sources.labels import respelled
 from bayesic.sources.raw import Notes
 
 _FAN_IN = 8
-_SCHEMA_ROWS, _PROBED_ROWS = 20_000, 100
+_SCHEMA_ROWS, _LATE_VALUES = 20_000, 1000
 _CONNECT_SECONDS = 5
 
 
@@ -215,25 +215,23 @@ def _first_rows(parts: list[Any]) -> _Share:
         enough = min(len(heads) * _SCHEMA_ROWS // max(n_rows, 1), len(heads) + 32) + 1
         some = parts[len(heads) : enough]
         heads += delayed([delayed(_head)(part) for part in some]).compute()
+    Xs, y = zip(*([head for head in heads if len(head[0])] or heads), strict=True)
+    X = concat(list(Xs)).reset_index(drop=True)
     # As in a file, a column that starts empty is known by its first values.
-    empty = [
-        n for n in getattr(heads[0][0], "columns", ()) if all(X[n].isna().all() for X, _ in heads)
-    ]
-    if empty:
-        heads += delayed([delayed(_filled)(part, empty) for part in parts]).compute()
-    X, y = zip(*([head for head in heads if len(head[0])] or heads), strict=True)
-    return _Share(concat(list(X)), concat(list(y)) if hasattr(y[0], "iloc") else y[0])
+    if empty := [name for name in getattr(X, "columns", ()) if X[name].isna().all(axis=None)]:
+        found = delayed([delayed(_values)(part, empty) for part in parts]).compute()
+        for name, values in zip(empty, zip(*found, strict=True), strict=True):
+            if filled := [some for some in values if len(some)]:
+                X[name] = concat(filled).reset_index(drop=True)
+    return _Share(X, concat(list(y)) if hasattr(y[0], "iloc") else y[0])
 
 
 def _head(part: tuple[Any, Any, Any]) -> list[Any]:
     return [given.head(_SCHEMA_ROWS) if hasattr(given, "iloc") else given for given in part[:2]]
 
 
-def _filled(part: tuple[Any, Any, Any], names: list[Any]) -> list[Any]:
-    """The first rows in which each of these columns has values."""
-    filled = part[0][names].notna().to_numpy()
-    rows = (filled & (filled.cumsum(0) <= _PROBED_ROWS)).any(1)
-    return [given[rows] if hasattr(given, "iloc") else given for given in part[:2]]
+def _values(part: tuple[Any, Any, Any], names: list[Any]) -> list[Any]:
+    return [part[0][name].dropna().head(_LATE_VALUES) for name in names]
 
 
 def _tally_partition(plan: _Plan, part: tuple[Any, Any, Any], number: int) -> Parcel:

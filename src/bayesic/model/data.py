@@ -104,10 +104,13 @@ class Data:
             return inference.widened(schema, rows, settings, few)
         empty = frozenset(name for name, values in few.items() if not values)
         reading = self.X.open(replace(self._labelled_request(schema, classes), unsettled=empty))
-        if (first := next(reading.chunks, None)) is None:
-            return schema
-        rows = frame({name: first.columns[name] for name in few}, True)
-        return inference.widened(schema, rows, settings, few, reading.types)
+        for chunk in reading.chunks:
+            cells = {name: chunk.columns[name] for name in few}
+            schema = inference.widened(schema, frame(cells, True), settings, few, reading.types)
+            few = {n: [] for n in few if n in empty and cells[n].null_count == chunk.n_rows}
+            if not few:
+                break
+        return schema
 
     def unlabelled(self, schema: Schema, classes: Array | None = None) -> Iterator[Batch]:
         """A pass without labels. In a file with no header, `classes` tell labels from texts."""

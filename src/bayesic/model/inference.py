@@ -13,6 +13,7 @@ from bayesic.messages import BayesicError, log
 from bayesic.model.matching import conform
 from bayesic.model.schema import SURE_OF_KINDS, Column, Schema
 from bayesic.model.settings import NUMBER_KINDS, TEXT_KINDS, Settings
+from bayesic.sources.cells import PROSE
 from bayesic.sources.contract import ColumnType
 from bayesic.sources.frames import CATEGORIES, NUMBER, STRING, TEXT, Frame, arrow_cells
 from bayesic.sources.raw import listed, match
@@ -108,17 +109,20 @@ def infer_columns(
     settings: Settings,
     named: bool,
     from_file: bool,
+    among_others: bool = False,
 ) -> tuple[Column, ...]:
     chosen = chosen_kinds(settings, names)
     text, number = _text_kind(settings), "binned" if settings.tuned else "gaussian"
-    alone = sum(kind != "ignore" for kind in chosen) == 1
+    alone = not among_others and sum(kind != "ignore" for kind in chosen) == 1
     columns, ids = [], []
     for position, (name, cells, given) in enumerate(zip(names, types, chosen, strict=True)):
         kind, any_case, empty = given, False, False
         if cells.cells == "string" and kind in (None, "categorical"):
             declared = cells == CATEGORIES and not from_file
             values = [] if declared else _probe(table, position)
-            kind = kind or (text if _is_text(values, alone) else "categorical")
+            # A file's reader looks further ahead for a column that starts empty.
+            wordy = _is_text(values, alone) if values else cells.spelling == PROSE
+            kind = kind or (text if wordy else "categorical")
             empty = not (given or values or declared) and _is_empty(table, position)
             any_case = from_file and kind == "categorical" and not _case_matters(values)
             if (
@@ -163,22 +167,24 @@ def widened(
     """
     known = match(rows.names or (), schema.names)
     columns = {column.name: column for column in schema.columns}
-    alone = replace(settings, columns=None) if isinstance(settings.columns, dict) else settings
+    unnamed = replace(settings, columns=None) if isinstance(settings.columns, dict) else settings
     for index, given in enumerate(rows.names or ()):
         name = known.get(given, given)
         if few.get(name) == [] if given in known else rows.ragged and name != schema.label:
             cells, kind = (
                 (rows.cells(index)[0], types[name]) if types else _read(rows, index, name, None)
             )
-            # A file's type may come from later rows than these.
-            if not _is_empty(table := Table(rows.n_rows, [cells]), 0) or kind.cells != "string":
-                (column,) = infer_columns(table, [name], [kind], alone, False, bool(types))
+            if not _is_empty(table := Table(rows.n_rows, [cells]), 0):
+                (column,) = infer_columns(table, [name], [kind], unnamed, False, bool(types), True)
                 columns[name] = replace(column, late=True)
         elif name in few:
             cells, kind = rows.cells(index)
             values = _probe(Table(rows.n_rows, [cells]), 0) if kind == STRING else []
             if values and _is_text(few[name] + values, len(schema.used) == 1):
-                columns[name] = Column(name, TEXT, _text_kind(settings))
+                # A file's cells are cleaned as before, or the first rows could not be forgotten.
+                columns[name] = Column(
+                    name, columns[name].type if types else TEXT, _text_kind(settings)
+                )
     changed = tuple(columns.values())
     return schema if changed == schema.columns else replace(schema, columns=changed)
 
@@ -189,7 +195,9 @@ def _text_kind(settings: Settings) -> str:
 
 def _is_empty(table: Table, position: int) -> bool:
     cells = table.cells(position)
-    return not isinstance(cells, np.ndarray) and bool(cells.null_count == len(cells))
+    return bool(
+        (cells != cells).all() if isinstance(cells, np.ndarray) else cells.null_count == len(cells)
+    )
 
 
 def _probe(table: Table, position: int) -> list[str]:
@@ -209,8 +217,6 @@ def _probe(table: Table, position: int) -> list[str]:
 
 def _is_text(values: list[str], alone: bool) -> bool:
     distinct = set(values)
-    if not distinct:
-        return False
     joined = "\n".join(distinct)
     unspaced = 0 if joined.isascii() else len(_UNSPACED.findall(joined))
     words = max(len(joined.split()), unspaced / 2) / len(distinct)

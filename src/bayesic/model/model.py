@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -214,12 +215,14 @@ class Model:
         size = self.tuning.layout.sample_size()
         return sample.draw(size, self.classes, self.statistics.class_weights)
 
-    def note_tuning(self) -> None:
+    def note_tuning(self, rows_per_class: int = 0) -> None:
         """Say so, once, if a model with enough rows has no tuning that suits it."""
         statistics = self._statistics
         if self._noted or not (self.settings.tuned and statistics and statistics.n_rows >= 200):
             return
-        if len(statistics.classes) > 1 and not self.tuning.is_current(statistics):
+        n_classes = len(statistics.classes)
+        enough = n_classes > 1 and statistics.n_rows >= rows_per_class * n_classes
+        if enough and not self.tuning.is_current(statistics):
             self._noted = True
             log.warning(
                 "The model could not be tuned, since its rows came without a mix of all classes "
@@ -252,9 +255,11 @@ class Model:
                 )
         filled = [model for model in models if not model.is_empty]
         first = (filled or models)[0]
-        for model in filled:
-            difference = first.settings.difference(model.settings)
-            if difference := difference or first.schema.difference(model.schema):
+        # Bare numbers agree with two units that do not agree with each other.
+        unlike = {tuple(c.type.spelling for c in m.schema.columns): m for m in reversed(filled)}
+        for model, other in itertools.product(filled, unlike.values()):
+            difference = other.settings.difference(model.settings)
+            if difference := difference or other.schema.difference(model.schema):
                 raise BayesicError(
                     f"The models cannot be merged: {difference}. "
                     "Train them alike: with --like, or in Python on the same columns and settings."

@@ -162,6 +162,6 @@ def _clashing_units(*types: ColumnType) -> list[str]:
     """The units in words, if they clash. Bare numbers go with any but percentages and dates."""
     from bayesic.sources.numerals import Notation
 
-    units = ["dates" if t.cells == "date" else Notation.of(t.spelling).unit for t in types]
+    units = ["dates" if t.cells == "date" else Notation.of(t.spelling).unit.lower() for t in types]
     clash = len(set(units)) > 1 and (all(units) or {"%", "dates"} & set(units))
     return [repr(unit) if unit else "bare numbers" for unit in units] if clash else []
