@@ -178,6 +178,15 @@ def test_balancing_a_rare_class_does_not_let_its_rows_vouch_for_themselves(overs
     assert NaiveBayes().fit(*data).score(test, even) > 0.78  # the best possible is 0.84
 
 
+def test_heavy_weights_do_not_make_bins_trust_single_rows(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(3200, 10))
+    y = rows[:, 0] + rows[:, 1] + rng.normal(size=3200) > 0
+    NaiveBayes().fit(rows[:200], y[:200], rng.lognormal(5, 0.5, 200)).save(tmp_path / "m")
+    plain, heavy = NaiveBayes().fit(rows[:200], y[:200]), bayesic.load(tmp_path / "m")
+    assert heavy.score(rows[200:], y[200:]) > plain.score(rows[200:], y[200:]) - 0.03
+
+
 def on_the_curve(power):
     """The loss (weight / length ** power - 1) ** 2 is flat along this, for a log length of 4."""
     return np.array([np.exp(4 * power), power])

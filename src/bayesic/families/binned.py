@@ -41,6 +41,7 @@ class Binned(Numbers):
         n = len(positions)
         self.chosen, self.n_joint = chosen, int(1 < n <= MOST_COLUMNS)
         self.overlap: Overlap | None = None  # it comes from the tuning, as the weights do
+        self._unit = 1.0
         self.blocks = [
             Buckets(min(BLOCK_COLUMNS, n - j), n_classes, n) for j in range(0, n, BLOCK_COLUMNS)
         ]
@@ -56,6 +57,12 @@ class Binned(Numbers):
         self._trends: Trends | None = None
         self._evidence: Array | None = None
         self._student: StudentT | None = None
+
+    def count_in(self, unit: float) -> None:
+        """Smooth as if this much weight were one row."""
+        if unit != self._unit:
+            self._unit = unit
+            self.changed()
 
     def weigh(self, weights: Array, power: float, plain: bool) -> None:
         derived = self._bins, self._trends
@@ -87,7 +94,7 @@ class Binned(Numbers):
     def bins(self) -> Bins:
         with threads.building:
             if self._bins is None:
-                self._bins = Bins.of(self.blocks, self.n_jobs)
+                self._bins = Bins.of(self.blocks, self.n_jobs, self._unit)
         return self._bins
 
     def trends(self) -> Trends:

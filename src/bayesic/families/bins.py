@@ -43,7 +43,8 @@ class Bins(NamedTuple):
     variances: Array
 
     @classmethod
-    def of(cls, blocks: Sequence[Buckets], n_jobs: int | None) -> Bins:
+    def of(cls, blocks: Sequence[Buckets], n_jobs: int | None, unit: float) -> Bins:
+        """`unit` is the usual weight of a row together with its copies."""
         work = 16 * sum(block.keys.size for block in blocks) * (len(blocks) > 1)
         groups, edges, n_edges = zip(*threads.deal(_grouped, blocks, work, n_jobs), strict=True)
         grid = Grid.of(np.concatenate(edges), np.concatenate(n_edges))
@@ -63,7 +64,7 @@ class Bins(NamedTuple):
         def estimate(span: tuple[int, int]) -> None:
             spare = np.zeros((2, most, (width // LANES + 1) * LANES)), np.empty((3, most))
             cells = np.ones((6, most * width)), np.empty((2, most * width + 1), np.int64)
-            _estimate(*span, offsets, bins[1:], margin, _normal_scores(), *spare, *cells)
+            _estimate(*span, offsets, bins[1:], margin, unit, _normal_scores(), *spare, *cells)
 
         threads.deal(fill, range(len(blocks)), work, n_jobs)
         threads.each(estimate, threads.spans(n_columns, 4 * bins.counts.size, n_jobs))
@@ -276,6 +277,7 @@ def _estimate(
     offsets: Array,
     tables: Any,
     margin: float,
+    unit: float,
     normal: Array,
     wide: Array,
     spare: Array,
@@ -308,7 +310,7 @@ def _estimate(
         )
         for k in range(n):
             b, c = u64(places[0, k]), u64(places[1, k])
-            own = min(counts[b, c], 1.0)
+            own = min(counts[b, c], unit)
             cells[0, k], cells[1, k], cells[2, k] = counts[b, c], own, sizes[b]
             cells[3, k] = _prior(present[j, c] + counts[0, c] - own, rows - own)
         ordered, best, strengths[j] = n_bins > 3, -math.inf, _STRENGTHS[2]
@@ -324,10 +326,10 @@ def _estimate(
                 cells[4, k], cells[5, k] = near[b, c], near[b, n_classes]
             better = not ordered
             for strength in _STRENGTHS[: 3 * ordered]:
-                fit = _fit(cells, n, strength)
+                fit = _fit(cells, n, strength * unit) / unit
                 fit += margin if narrowing == 0 and strength == _STRENGTHS[2] else 0.0
                 if fit > best + 1e-6:  # so that rounding cannot break a tie
-                    best, strengths[j], better = fit, strength, True
+                    best, strengths[j], better = fit, strength * unit, True
             for b in range(n_bins if better else 0):
                 for c in range(n_classes + 1):
                     smooth[u64(low + b), c] = near[b, c]

@@ -185,6 +185,9 @@ class Model:
         """Update the tuning from rows that have been learned."""
         statistics = self.statistics
         if not is_tiny(statistics) and len(statistics.classes) > 1:
+            if self.tuning.values is None and (unit := float(np.median(drawn.own.weight))) > 1:
+                self.tuning.unit = unit
+                self.adopt(statistics)
             self.tuning.correlate(statistics, drawn.table, drawn.own.y, drawn.repeats)
             self.tuning.observe(statistics, self.tuning.trials_of(statistics, drawn), now)
             self.adopt(statistics)

@@ -45,6 +45,7 @@ class Tuning:
     summary: Quadratic | None = None
     copies: Array | None = None  # for each weight, how many signals are the same as its own
     tuned_at: float = 0.0  # the model's number of rows when `values` were fitted
+    unit: float = 1.0  # the usual weight of a row together with its copies
     pending: list[Trials] = field(default_factory=list)
     pending_shares: Array | None = None
     overlaps: dict[int, Overlap] = field(default_factory=dict)  # by the index of their family
@@ -64,8 +65,10 @@ class Tuning:
     def apply(self, statistics: Statistics) -> None:
         """Hand the families their weights."""
         layout, families, self.bias = self.layout, statistics.families, None
-        for index, binned in _overlapping(statistics):
-            binned.overlap = self.overlaps.get(index)
+        for index, family in enumerate(families):
+            if isinstance(family, Binned):
+                family.overlap = self.overlaps.get(index)
+                family.count_in(self.unit)
         if is_tiny(statistics) or not statistics.settings.tuned:
             for family in families:
                 if not family.plain:
@@ -244,6 +247,7 @@ class Tuning:
             self.summary = Quadratic(curvature[source][:, source], pull[source])
             self.values = np.where(source < 0, others, old.values[source])
             self.tuned_at = old.tuned_at
+        self.unit = old.unit
         return self
 
     @classmethod
@@ -257,6 +261,7 @@ class Tuning:
             if shown := part._shown(statistics):
                 found.append(shown)
                 total.copies, total.tuned_at = part.copies, total.tuned_at + part.tuned_at
+                total.unit = max(total.unit, part.unit)
         if found:
             prior, groups = total._prior(statistics)[1], total.layout.groups
             total.values, total.summary = newton.agree(found, groups, prior, *total._bounds())
@@ -267,6 +272,8 @@ class Tuning:
         if self.values is not None and self.summary is not None and self.copies is not None:
             state = {"values": self.values, "copies": self.copies, **self.summary._asdict()}
             state |= {"tuned_at": np.array(self.tuned_at), "class_weights": self.class_weights}
+        if self.unit != 1:
+            state["unit"] = np.array(self.unit)
         if self.pending and self.pending_shares is not None:
             state |= {"shares": self.pending_shares, **_joined(self.pending)._asdict()}
         return state | {f"scatter{i}": overlap.scatter for i, overlap in self.overlaps.items()}
@@ -279,6 +286,7 @@ class Tuning:
         for index, width in layout.joint_widths.items():
             if (scatter := state.get(f"scatter{index}")) is not None:
                 self._add_scatter(index, scatter.reshape(width, width))
+        self.unit = float(state.get("unit", 1.0))
         if "values" in state:
             n = layout.size
             self.values, self.copies = state["values"].reshape(n), state["copies"]
