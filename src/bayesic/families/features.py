@@ -22,7 +22,7 @@ from bayesic.text.ngrams import NGrams
 from bayesic.text.strings import Strings, bytes_at
 from bayesic.text.vocabulary import Vocabulary
 
-_SPACE, _POINT, _ZERO, _E = b" .0e"
+_SPACE, _POINT, _ZERO, _E, _T, _F = b" .0etf"
 _TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"true", b"false"))
 
 
@@ -190,12 +190,12 @@ def _may_be_odd(data: Array, starts: Array, ends: Array) -> bool:
         start, length = starts[i], ends[i] - starts[i]
         if length == 0:
             continue
+        # Joined without branches, each condition is rare enough for the processor to foresee.
         first, last = data[u64(start)], data[u64(start + length - 1)]
-        if min(first, last) <= _SPACE:
+        before = data[u64(start + max(length - 2, 0))]
+        if (min(first, last) <= _SPACE) | ((before == _POINT) & (last == _ZERO)):
             return True
-        if last == _ZERO and length > 2 and data[u64(start + length - 2)] == _POINT:
-            return True
-        if last | _SPACE == _E and 4 <= length <= 5:
+        if (last | _SPACE == _E) & (first | _SPACE == (_T if length == 4 else _F)) & (length < 6):
             word = bytes_at(data, start, length)
             lower = word | (u64(0x2020202020) >> u64(40 - 8 * length))
             if lower != word and lower in (u64(_TRUE), u64(_FALSE)):
