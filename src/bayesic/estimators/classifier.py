@@ -217,10 +217,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             from bayesic.model import cluster
 
             return cast(Array, cluster.score_frame(model, X, then, joint))
-        parts = [
-            model.scores(b.table, then, joint)
-            for b in Data(X).unlabelled(model.schema, model.classes)
-        ]
+        parts = [model.scores(b.table, then, joint) for b in model.unlabelled(Data(X))]
         if len(parts) == 1:
             return parts[0]
         return np.concatenate([np.zeros((0, len(model.classes))), *parts])

@@ -14,7 +14,7 @@ from bayesic.families.numbers import check_numbers
 from bayesic.kernels import kernel, u64
 from bayesic.sources.arrow import present
 from bayesic.sources.cells import one_spelling
-from bayesic.sources.table import Table, arrow_strings, sparse_rows, spell
+from bayesic.sources.table import Table, arrow_strings, as_strings, sparse_rows, spell
 from bayesic.text.bag import Bag
 from bayesic.text.folding import fold
 from bayesic.text.keys import distinct_numbers
@@ -75,8 +75,7 @@ class Words(Features):
 
     @staticmethod
     def texts(table: Table, position: int) -> Any:
-        cells = table.cells(position)
-        return arrow_strings(cells.tolist()) if isinstance(cells, np.ndarray) else cells
+        return as_strings(table.cells(position))
 
     def encode(self, table: Table, positions: Sequence[int], grow: bool, binary: bool) -> Rows:
         texts = self.texts(table, positions[0])

@@ -340,7 +340,7 @@ def _scores(
 
     scores = np.zeros((0, len(model.classes)))
     if len(X):
-        (batch,) = Data(X).unlabelled(model.schema)
+        (batch,) = model.unlabelled(Data(X))
         scores = model.scores(batch.table, then, joint)
     return pd.DataFrame(scores, X.index, model.classes)
 

@@ -10,7 +10,7 @@ from bayesic.messages import BayesicError
 from bayesic.model.schema import Column, Schema
 from bayesic.sources.frames import Frame, arrow_cells
 from bayesic.sources.raw import listed, match
-from bayesic.sources.table import Cells, Table, converted
+from bayesic.sources.table import Cells, Table, as_strings
 
 
 def table_for(rows: Frame, schema: Schema) -> Table:
@@ -68,10 +68,9 @@ def conform(cells: Cells, column: Column) -> Cells:
         raise BayesicError(
             f"Column {column.name!r} holds lists, but is {column.kind}. Give one value a cell."
         )
-    if column.type.cells == "string" and column.type.spelling.startswith("0"):  # such as 02134
-        cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
-    elif isinstance(cells, np.ndarray) or column.type.cells in ("string", "text"):
+    codes = column.type.cells == "string" and column.type.spelling.startswith("0")  # such as 02134
+    if not codes and (isinstance(cells, np.ndarray) or column.type.cells in ("string", "text")):
         return cells
     from bayesic.sources.column_types import parse_strings
 
-    return arrow_cells(parse_strings(converted(cells), column.type, column.name)[0])[0]
+    return arrow_cells(parse_strings(as_strings(cells), column.type, column.name)[0])[0]

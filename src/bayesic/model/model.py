@@ -168,8 +168,7 @@ class Model:
     def _absorb(self, counted: Tally) -> None:
         new = counted.statistics
         first = self._statistics is None
-        classes = new.classes if first else labels.united(self.classes, new.classes)
-        prior.check_room(self.settings, classes)
+        prior.check_room(self.settings, new.classes if first else self.classes, new.classes)
         self.adopt(new if first else self.statistics.plus(new).bounded(final=False))
         if counted.sample is not None:
             statistics = self.statistics
@@ -358,10 +357,14 @@ class Model:
         threads.each(work, threads.spans(table.n_rows, size, self.settings.n_jobs))
         return out
 
+    def unlabelled(self, data: Data) -> Iterator[Batch]:
+        """A pass over rows to score."""
+        return data.unlabelled(self.schema, self.classes)
+
     def predictions(self, data: Data) -> Iterable[tuple[dict[str, Any], Array]]:
         """Kept columns and probabilities, a bounded number of rows at a time."""
         step = (1 << 22) // len(self.classes) + 1
-        for batch in data.unlabelled(self.schema, self.classes):
+        for batch in self.unlabelled(data):
             for start in range(0, batch.table.n_rows, step):
                 stop = min(start + step, batch.table.n_rows)
                 kept = {name: cells[start:stop] for name, cells in batch.kept.items()}

@@ -1,5 +1,6 @@
 """The class prior: counted, uniform, or given by the user."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,13 @@ def log_prior(settings: Settings, statistics: Statistics, own: Own | None) -> Ar
     return logs
 
 
-def check_room(settings: Settings, classes: Array) -> None:
+def check_room(settings: Settings, *parts: Array) -> None:
     """Refuse classes that a given prior has no share for. Others may be yet to come."""
     given = settings.class_prior
-    if isinstance(given, dict) or (isinstance(given, list) and len(given) < len(classes)):
+    if not isinstance(given, dict | list):
+        return
+    classes = reduce(labels.united, parts)
+    if isinstance(given, dict) or len(given) < len(classes):
         _given(given, classes)
 
 

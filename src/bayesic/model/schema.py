@@ -20,6 +20,7 @@ from bayesic.families.poisson import Poisson
 from bayesic.families.tuned_text import TunedText
 from bayesic.model.settings import NUMBER_KINDS, TEXT_KINDS, Settings
 from bayesic.sources.contract import ColumnType
+from bayesic.sources.numerals import Notation
 from bayesic.text.ngrams import NGrams
 
 # Fewer rows than this may not show a column's kind.
@@ -160,8 +161,6 @@ class Schema:
 
 def _clashing_units(*types: ColumnType) -> list[str]:
     """The units in words, if they clash. Bare numbers go with any but percentages and dates."""
-    from bayesic.sources.numerals import Notation
-
     units = ["dates" if t.cells == "date" else Notation.of(t.spelling).unit.lower() for t in types]
     clash = len(set(units)) > 1 and (all(units) or {"%", "dates"} & set(units))
     return [repr(unit) if unit else "bare numbers" for unit in units] if clash else []

@@ -71,14 +71,16 @@ class Statistics:
         lacking = other.class_weights * (1 - ROUNDING) > self.class_weights[places] * (places >= 0)
         advice = f"{outcome}. Pass rows and labels exactly as they were learned."
         emptied = self.emptied(other)
+        any_emptied = emptied.any()
         try:
             if lacking.any():
                 raise NeverLearned(f"class {labels.spelled(other.classes)[lacking.argmax()]!r}")
-            theirs: Any
+            mine: Any
             for mine, theirs in zip(self.families, other.families, strict=True):
                 if not (self.settings.bounded and _is_text(mine)):  # rare words are gone already
                     mine.check_holds(theirs, places.clip(0))
-                    if isinstance(mine, Counts) and (mine.beyond(theirs, places) & emptied).any():
+                    at_risk = any_emptied and isinstance(mine, Counts)
+                    if at_risk and (mine.beyond(theirs, places) & emptied).any():
                         raise BayesicError(
                             "These rows were not all learned: they are as many as a class has, but "
                             f"lack some of its counts in column {mine.names[0]!r}. {advice}"

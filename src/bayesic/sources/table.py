@@ -131,6 +131,11 @@ def converted(cells: Cells) -> Cells:
     return arrow_strings(cells) if isinstance(cells, list) else cells
 
 
+def as_strings(cells: Cells) -> Cells:
+    """Like `converted`, with numbers written out too."""
+    return converted(cells.tolist() if isinstance(cells, np.ndarray) else cells)
+
+
 def arrow_strings(cells: Sequence[Any]) -> Any:
     """Python strings as Arrow's. None and NaN are null, and other objects are written out."""
     try:
@@ -174,7 +179,7 @@ def _join(parts: Sequence[Cells]) -> Cells:
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
     # Partitions of one frame may hold a column of categories as different types.
-    arrays = [converted(p.tolist() if isinstance(p, np.ndarray) else p) for p in parts]
+    arrays = [as_strings(part) for part in parts]
     return pa.concat_arrays([array.cast(arrays[0].type) for array in arrays])
 
 

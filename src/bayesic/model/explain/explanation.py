@@ -168,14 +168,12 @@ def _pieces(model: Model, table: Table) -> list[Table]:
 
 
 def explain(model: Model, data: Data) -> Explanations:
-    return Explanations(
-        model, [batch.table for batch in data.unlabelled(model.schema, model.classes)]
-    )
+    return Explanations(model, [batch.table for batch in model.unlabelled(data)])
 
 
 def stream(model: Model, data: Data, number: int = 0) -> Iterator[Explanation]:
     """As `explain`, in bounded memory, with rows numbered from `number`."""
-    for batch in data.unlabelled(model.schema, model.classes):
+    for batch in model.unlabelled(data):
         first, kept = number, {name: cells.to_pylist() for name, cells in batch.kept.items()}
         for piece in _pieces(model, batch.table):
             block = Block(model, piece, model.statistics.encode(piece))

@@ -61,7 +61,7 @@ def vectorize(model: Model, data: Data) -> Any:
 
     texts = [(f, [_lexicon(f, order) for order in range(len(f.tables))]) for f in _texts(model)]
     width, parts = sum(len(one.ids) for _, known in texts for one in known), list[Bag]()
-    for batch in data.unlabelled(model.schema, model.classes):
+    for batch in model.unlabelled(data):
         for _, piece in batch.table.pieces():
             bags, first = [], 0
             for family, lexicons in texts:
