@@ -251,7 +251,8 @@ class Counts(Family):
         elif view.own is not None or len(self.dropped()):
             gain *= known.take(view.entries)
         heads = np.empty((len(known), 2))
-        heads[:, 0], heads[:, 1] = shared * known, known
+        heads[:, 1] = known
+        np.multiply(shared, heads[:, 1], heads[:, 0])
         return Evidence(
             None if self.tables[order].dense else view.offsets, view.classes, gain, heads
         )
@@ -311,6 +312,9 @@ class Counts(Family):
         for weights, out in zip(mixes, outs, strict=True):
             lengths = np.zeros(len(out))
             for order, bag in enumerate(rows.bags):
+                # The last mix visits every table, for the lengths.
+                if weights is not mixes[-1] and not self._weighs(weights, order):
+                    continue
                 usual = weights is self.weights and not own
                 if not (usual and (found := self._whole(order, len(bag.ids)))):
                     view, bag = views[order] if own else self.tables[order].view_for(bag, None)
@@ -322,6 +326,10 @@ class Counts(Family):
             self.add_per_row(rows, own, totals, weights, zeros, out)
         return lengths
 
+    def _weighs(self, weights: Array, order: int) -> bool:
+        """Might one table give any evidence under these weights?"""
+        return True
+
     def add_per_row(
         self, rows: Rows, own: Own | None, totals: Totals, weights: Array, zeros: bool, out: Array
     ) -> None:
@@ -329,7 +337,7 @@ class Counts(Family):
 
     def score(self, rows: Rows, out: Array, own: Own | None = None) -> None:
         if self.power:
-            evidence = np.zeros_like(out)
+            evidence = np.zeros(out.shape)
             lengths = self._sum(rows, own, [self.weights], [evidence])
             out += evidence * self.length_factor(lengths)[:, None]
         else:

@@ -32,6 +32,9 @@ class TunedText(Presence):
         scale: float = 0.8 * (self.n_classes / 2) ** 0.25
         return np.eye(1, len(usual)).ravel() if plain else usual * scale
 
+    def _weighs(self, weights: Array, order: int) -> bool:
+        return any(weights[1 + 3 * order if order else 0 : 4 + 3 * order].tolist())
+
     def _weighted_gain(
         self, view: View, order: int, weights: Array, zeros: bool
     ) -> tuple[Any, Any]:

@@ -76,9 +76,7 @@ class Data:
     def labelled(self, schema: Schema, classes: Array | None = None) -> Iterator[Batch]:
         """A pass over labelled rows. Their labels follow the spelling of `classes`."""
         batches = self._labelled(schema, classes)
-        if classes is None:
-            return batches
-        return (replace(b, classes=booleans_like(b.classes, classes)) for b in batches)
+        return batches if classes is None else (_with_booleans(b, classes) for b in batches)
 
     def _labelled(self, schema: Schema, classes: Array | None) -> Iterator[Batch]:
         if isinstance(self.X, Source):
@@ -203,6 +201,11 @@ def no_rows() -> BayesicError:
     return BayesicError("There are no rows to learn from. Give at least one labelled row.")
 
 
+def _with_booleans(batch: Batch, known: Array) -> Batch:
+    batch.classes = booleans_like(batch.classes, known)
+    return batch
+
+
 def _request(schema: Schema, classes: Array | None) -> Request:
     if schema.sparse_width:
         raise BayesicError("This model learned from a sparse matrix, so it cannot read files.")
@@ -239,7 +242,8 @@ def _labelled(table: Table, labels: Labels, weight: Array) -> Batch:
             f"X and y have inconsistent numbers of samples: {table.n_rows:,} rows and "
             f"{min(len(y), len(weight)):,} labels or weights. Give one for each row."
         )
-    if not len(y) or (y.min() >= 0 and weight.min() > 0):
+    # For a row or two, argmin is several times as fast as min.
+    if not len(y) or (y[y.argmin()] >= 0 and weight[weight.argmin()] > 0):
         return Batch(table, classes, y, weight, None, len(y))
     rows = np.flatnonzero((y >= 0) & (weight > 0))
     seen, renumbered = np.unique(y[rows], return_inverse=True)

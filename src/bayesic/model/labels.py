@@ -19,6 +19,8 @@ from bayesic.text.strings import Strings
 from bayesic.text.vocabulary import Vocabulary
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_TEXTS = str | bytes
+_SIMPLE = _TEXTS | int | float | np.generic
 
 
 class Labels(NamedTuple):
@@ -113,8 +115,8 @@ def _from_objects(labels: list[Any], dtype: Any) -> Labels:
         _from_numbers(np.array(found))
     index = dict.fromkeys(index, -1) | {label: place for place, label in enumerate(found)}
     y = np.fromiter(map(index.__getitem__, labels), np.int32, len(labels))
-    simple = all(isinstance(label, str | bytes | int | float | np.generic) for label in found)
-    numbers = simple and not any(isinstance(label, str | bytes) for label in found)
+    simple = all(isinstance(label, _SIMPLE) for label in found)
+    numbers = simple and not any(isinstance(label, _TEXTS) for label in found)
     if not simple:
         return Labels(np.fromiter(found, object, len(found)), y)
     return Labels(np.array(found, None if numbers else dtype), y)

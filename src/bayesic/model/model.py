@@ -124,7 +124,7 @@ class Model:
             (batch,) = batches
             if 0 < batch.table.n_rows <= _FEW_ROWS and not self.settings.bounded:
                 places = labels.places(batch.classes, self.classes)
-                if places.min() >= 0:
+                if -1 not in places.tolist():
                     self._learn_few(batch, places.take(batch.y))
                     return
             batches = iter([batch])

@@ -1,5 +1,6 @@
 """The class prior: counted, uniform, or given by the user."""
 
+import math
 from functools import reduce
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from bayesic.arrays import Array
 from bayesic.families.family import Own
+from bayesic.kernels import kernel
 from bayesic.messages import BayesicError
 from bayesic.model import labels
 from bayesic.model.settings import Settings
@@ -15,20 +17,29 @@ from bayesic.model.statistics import Statistics
 
 def log_prior(settings: Settings, statistics: Statistics, own: Own | None) -> Array:
     counts: Array
-    shares: Any
+    shares: Array
     given, counts = settings.class_prior, statistics.class_weights
     if own is not None:
         counts = counts - own.spread(len(counts))
         counts *= counts > 1e-9 * statistics.class_weights
     if given is None or given == "uniform":
-        shares = counts + settings.prior_alpha if given is None else 1.0
+        shares = counts + settings.prior_alpha if given is None else np.ones(counts.shape)
     else:
-        shares = _given(given, statistics.classes)
-    shares = shares * (counts > 0)  # a class with no rows is not one of the model's
-    total = shares @ np.ones(len(statistics.classes))
-    logs: Array = np.full(shares.shape, -np.inf)
-    np.log(shares / np.maximum(total, 1e-300)[..., None], out=logs, where=shares > 0)
-    return logs
+        shares = _given(given, statistics.classes) + np.zeros(counts.shape)
+    _to_logs(shares.reshape(-1), counts.reshape(-1), counts.shape[-1])
+    return shares
+
+
+@kernel
+def _to_logs(shares: Array, counts: Array, n_classes: int) -> None:
+    """Normalise each run of `n_classes` shares, and take their logs."""
+    for first in range(0, len(shares), n_classes):
+        total = 0.0
+        for k in range(first, first + n_classes):
+            shares[k] *= counts[k] > 0  # a class with no rows is not one of the model's
+            total += shares[k]
+        for k in range(first, first + n_classes):
+            shares[k] = math.log(shares[k] / total) if shares[k] > 0 else -math.inf
 
 
 def check_room(settings: Settings, *parts: Array) -> None:

@@ -309,11 +309,11 @@ def _overlapping(statistics: Statistics) -> list[tuple[int, Binned]]:
 
 def _size(statistics: Statistics) -> float:
     """The number of rows, whether they were repeated or given as weights."""
-    return max(float(statistics.class_weights.sum()), statistics.n_rows)
+    return max(math.fsum(statistics.class_weights.tolist()), statistics.n_rows)
 
 
 def is_tiny(statistics: Statistics) -> bool:
-    return _size(statistics) < FEWEST_ROWS
+    return statistics.n_rows < FEWEST_ROWS and _size(statistics) < FEWEST_ROWS
 
 
 def _joined(parts: list[Trials]) -> Trials:

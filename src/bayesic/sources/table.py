@@ -156,6 +156,8 @@ def is_missing(cell: Any) -> bool:
 
 def spell(value: Any) -> str:
     """A value as a category or label, alike for 1 and 1.0."""
+    if type(value) is str:
+        return value
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e18:
